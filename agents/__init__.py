@@ -1,0 +1,1 @@
+"""The Faust application: its agents and the services at its edges."""

@@ -1,0 +1,3 @@
+from stream_ids.cli import main
+
+main()

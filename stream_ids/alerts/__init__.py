@@ -1,0 +1,1 @@
+"""What users receive: verdicts and rejects."""

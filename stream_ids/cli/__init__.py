@@ -1,0 +1,30 @@
+"""The `stream-ids` command. Each command imports its heavy libraries only when it runs."""
+
+import sys
+from importlib import import_module
+
+import typer
+
+from stream_ids.errors import StreamIdsError
+
+COMMANDS = ("demo", "scan", "train", "evaluate", "publish", "check")
+
+
+def build() -> typer.Typer:
+    cli = typer.Typer(
+        help="Flow-based intrusion detection. Run the service with `faust -A stream_ids worker`.",
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+    for name in COMMANDS:
+        cli.command()(getattr(import_module(f"{__name__}.{name}"), name))
+    return cli
+
+
+def main() -> None:
+    try:
+        build()(prog_name="stream-ids")
+    except (StreamIdsError, OSError) as error:
+        sys.exit(f"stream-ids: {error}")

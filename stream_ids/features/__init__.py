@@ -1,0 +1,1 @@
+"""From flow records to model inputs: pairing, host windows and scaling."""

@@ -1,0 +1,1 @@
+"""One flow record, and the readers that produce it."""

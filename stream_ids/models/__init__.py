@@ -1,0 +1,1 @@
+"""The ELM ensemble: its maths, its training and its stored form."""

@@ -1,0 +1,1 @@
+"""The stages that `scan` and the worker share."""

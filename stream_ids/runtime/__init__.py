@@ -1,0 +1,1 @@
+"""Settings, Kafka clients and the services that move blocks between stages."""
