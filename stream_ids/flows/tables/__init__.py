@@ -1,0 +1,1 @@
+"""Tables whose own columns are a model's inputs: public data sets, or any labelled file."""

@@ -1,0 +1,172 @@
+"""How well predictions match labels. Every tally adds up batch by batch, in constant memory.
+
+A rate with nothing to divide by is None: a file without normal rows has no false-positive rate.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+NORMAL = "normal"
+CALIBRATION_BINS = 10
+# Probabilities are binned by their logit, since a good model crowds them at 0 and 1.
+CURVE_BINS, MAX_LOGIT = 2048, 17.0
+
+
+def _rate(part: float, whole: float) -> float | None:
+    return float(part / whole) if whole else None
+
+
+def class_codes(names: np.ndarray, classes: Sequence[str]) -> np.ndarray:
+    """The place of each name in `classes`, or -1."""
+    codes = np.full(len(names), -1)
+    for code, name in enumerate(classes):
+        codes[names == name] = code
+    return codes
+
+
+@dataclass(frozen=True, slots=True)
+class ClassScores:
+    name: str
+    rows: int
+    predicted: int
+    precision: float | None
+    recall: float | None
+    f1: float | None
+    false_positive_rate: float | None  # other classes' rows that were given this label
+    flagged: float | None  # its rows that were called any attack, the right one or not
+
+
+@dataclass(frozen=True, slots=True)
+class Confusion:
+    """`counts[true, predicted]` over `classes`, of which the first is "normal".
+
+    A label that is never true, such as "unknown_attack", is wrong in the multi-class figures and
+    an attack in the binary ones.
+    """
+
+    classes: tuple[str, ...] = (NORMAL,)
+    counts: np.ndarray = field(default_factory=lambda: np.zeros((1, 1), np.int64))
+
+    @staticmethod
+    def of(truth: np.ndarray, predicted: np.ndarray) -> "Confusion":
+        """From two arrays of class names."""
+        found = set(np.unique(truth).tolist()) | set(np.unique(predicted).tolist())
+        classes = (NORMAL, *sorted(found - {NORMAL}))
+        size = len(classes)
+        cells = class_codes(truth, classes) * size + class_codes(predicted, classes)
+        return Confusion(classes, np.bincount(cells, minlength=size**2).reshape(size, size))
+
+    def __add__(self, other: "Confusion") -> "Confusion":
+        classes = (NORMAL, *sorted({*self.classes, *other.classes} - {NORMAL}))
+        counts = np.zeros((len(classes), len(classes)), np.int64)
+        for part in (self, other):
+            places = [classes.index(name) for name in part.classes]
+            counts[np.ix_(places, places)] += part.counts
+        return Confusion(classes, counts)
+
+    @property
+    def rows(self) -> int:
+        return int(self.counts.sum())
+
+    @property
+    def accuracy(self) -> float | None:
+        return _rate(self.counts.trace(), self.rows)
+
+    @property
+    def majority_accuracy(self) -> float | None:
+        """What always answering with the commonest true class would score."""
+        return _rate(self.counts.sum(axis=1).max(), self.rows)
+
+    @property
+    def macro_f1(self) -> float | None:
+        """The mean F1 of the classes that occur among the true labels."""
+        scores = [each.f1 or 0.0 for each in self.per_class() if each.rows]
+        return _rate(sum(scores), len(scores))
+
+    @property
+    def binary_accuracy(self) -> float | None:
+        return _rate(self.counts[0, 0] + self.counts[1:, 1:].sum(), self.rows)
+
+    @property
+    def false_positive_rate(self) -> float | None:
+        """Normal rows called an attack."""
+        return _rate(self.counts[0, 1:].sum(), self.counts[0].sum())
+
+    @property
+    def detection_rate(self) -> float | None:
+        """Attack rows called an attack, of any class."""
+        return _rate(self.counts[1:, 1:].sum(), self.counts[1:].sum())
+
+    def per_class(self) -> list[ClassScores]:
+        true, predicted, total = self.counts.sum(axis=1), self.counts.sum(axis=0), self.rows
+        return [
+            ClassScores(
+                name,
+                rows=int(true[i]),
+                predicted=int(predicted[i]),
+                precision=_rate(hits, predicted[i]) if true[i] else None,
+                recall=_rate(hits, true[i]),
+                f1=_rate(2 * hits, true[i] + predicted[i]) if true[i] else None,
+                false_positive_rate=_rate(predicted[i] - hits, total - true[i]),
+                flagged=_rate(true[i] - self.counts[i, 0], true[i]),
+            )
+            for i, (name, hits) in enumerate(zip(self.classes, self.counts.diagonal(), strict=True))
+        ]
+
+
+@dataclass(frozen=True, slots=True)
+class CalibrationBin:
+    rows: int
+    confidence: float  # the mean
+    accuracy: float
+
+
+class Calibration:
+    """Whether verdicts given with confidence p are right p of the time."""
+
+    def __init__(self) -> None:
+        self._sums = np.zeros((3, CALIBRATION_BINS))
+
+    def add(self, confidence: np.ndarray, right: np.ndarray) -> None:
+        bins = np.minimum((confidence * CALIBRATION_BINS).astype(int), CALIBRATION_BINS - 1)
+        for sums, weights in zip(self._sums, (None, confidence, right), strict=True):
+            sums += np.bincount(bins, weights, CALIBRATION_BINS)
+
+    def bins(self) -> list[CalibrationBin]:
+        return [
+            CalibrationBin(int(rows), confidence / rows, right / rows)
+            for rows, confidence, right in self._sums.T.tolist()
+            if rows
+        ]
+
+    @property
+    def error(self) -> float | None:
+        """Expected calibration error: the gap between confidence and accuracy, by rows."""
+        rows, confidence, right = self._sums
+        return _rate(np.abs(confidence - right).sum(), rows.sum())
+
+
+class PrecisionRecall:
+    """One class's curve, as a threshold on its probability falls."""
+
+    def __init__(self) -> None:
+        self._counts = np.zeros((2, CURVE_BINS), np.int64)
+
+    def add(self, probability: np.ndarray, positive: np.ndarray) -> None:
+        with np.errstate(divide="ignore"):
+            logit = np.log(probability) - np.log1p(-probability)
+        place = (1 - np.clip(logit / MAX_LOGIT, -1, 1)) / 2
+        cells = (place * (CURVE_BINS - 1)).astype(int) + positive * CURVE_BINS
+        self._counts += np.bincount(cells, minlength=2 * CURVE_BINS).reshape(2, CURVE_BINS)
+
+    def points(self) -> tuple[np.ndarray, np.ndarray]:
+        """Rising recall and the precision at each; empty if the class never occurred."""
+        negatives, positives = self._counts.cumsum(axis=1)[:, self._counts[1] > 0]
+        return positives / max(self._counts[1].sum(), 1), positives / (positives + negatives)
+
+    @property
+    def average_precision(self) -> float | None:
+        recall, precision = self.points()
+        return float(np.diff(recall, prepend=0) @ precision) if len(recall) else None
