@@ -1,0 +1,120 @@
+"""What each exporter can see, and so whether a missing reply means that none was sent."""
+
+import numpy as np
+from numba import njit
+
+from stream_ids.features.originator import Record, destination_spoke, has_flags, source_spoke
+from stream_ids.flows.record import (
+    ACK,
+    NO_REVERSE,
+    ONE_WAY,
+    PSH,
+    REPLY_HALF,
+    REQUEST_HALF,
+    SYN,
+    TCP,
+    UNORIENTED,
+)
+
+MAX_EXPORTERS = 4096
+EXPORTER = np.dtype(
+    [
+        ("key", "u8"),  # the exporter's hash plus one; 0 in a free slot
+        # The host pair and size of the last one-sided connection that counted.
+        ("last_hosts", "u8"),
+        ("last_ip_bytes", "f8"),
+        # A moving average over established TCP connections: 1 when seen from one side only.
+        ("one_sided_share", "f8"),
+        ("connections", "i4"),
+        ("saw_both", "?"),
+    ],
+    align=True,
+)
+
+_PROBED_SLOTS = 16
+_AVERAGED_CONNECTIONS = 64
+_MIN_CONNECTIONS = 4
+_ONE_DIRECTION_SHARE = 0.5
+_BOTH_DIRECTIONS_SHARE = 0.1
+# More than IPv6 and TCP headers with the usual options, so the packets held data.
+_DATA_PACKET_BYTES = 84
+
+
+@njit(cache=True, nogil=True)
+def find_exporter(exporters: np.ndarray, row: Record) -> Record:
+    """The entry of a row's exporter. In a crowded table a new one displaces a neighbour."""
+    key = np.uint64(row.exporter + 1)
+    for step in range(_PROBED_SLOTS):
+        entry = exporters[(row.exporter + step) % MAX_EXPORTERS]
+        if entry.key == key:
+            return entry
+        if entry.key == 0:
+            break
+    entry.key, entry.connections, entry.saw_both, entry.one_sided_share = key, 0, False, 0.0
+    return entry
+
+
+@njit(cache=True, nogil=True)
+def sees_both_directions(exporter: Record) -> bool:
+    return exporter.saw_both and exporter.one_sided_share < _BOTH_DIRECTIONS_SHARE
+
+
+@njit(cache=True, nogil=True)
+def learn(exporter: Record, row: Record) -> None:
+    """Take one new conversation as evidence of what its exporter sees.
+
+    Only TCP that carried data counts, since that cannot happen without an answer. Scans carry
+    none. A flood may, so a run between the same hosts, or of like single packets, counts once.
+    """
+    forward, backward = source_spoke(row), destination_spoke(row)
+    if forward and backward:
+        exporter.saw_both = True
+    packets = row.orig_packets + row.resp_packets
+    ip_bytes = row.orig_ip_bytes + row.resp_ip_bytes
+    if row.proto != TCP or not ip_bytes > _DATA_PACKET_BYTES * packets > 0:
+        return
+    if has_flags(row) and not (row.orig_flags | row.resp_flags) & ACK:
+        return
+    if forward != backward:
+        hosts = row.src_lo ^ row.dst_lo
+        if hosts == exporter.last_hosts or (packets < 3 and ip_bytes == exporter.last_ip_bytes):
+            return
+        exporter.last_hosts, exporter.last_ip_bytes = hosts, ip_bytes
+    exporter.connections = min(exporter.connections + 1, _AVERAGED_CONNECTIONS)
+    surprise = (forward != backward) - exporter.one_sided_share
+    exporter.one_sided_share += surprise / exporter.connections
+
+
+@njit(cache=True, nogil=True)
+def reverse_unseen(exporter: Record, row: Record) -> bool:
+    """Whether one end of an oriented row is silent for a reason other than having sent nothing."""
+    if destination_spoke(row):
+        return not source_spoke(row)
+    if not source_spoke(row):
+        return False
+    if has_flags(row) and row.orig_flags & ACK and row.orig_flags & (SYN | PSH):
+        return True
+    return row.sampling_rate > 1 or (
+        exporter.connections >= _MIN_CONNECTIONS
+        and exporter.one_sided_share >= _ONE_DIRECTION_SHARE
+    )
+
+
+@njit(cache=True, nogil=True)
+def survey(exporters: np.ndarray, rows: np.ndarray, unseen: np.ndarray) -> tuple[int, int]:
+    """Learn from the rows that a sensor paired itself, and flag in `unseen` the one-sided ones.
+
+    Returns how many were flagged, and how many other rows have yet to be paired.
+    """
+    flagged = unpaired = 0
+    for index in range(len(rows)):
+        row = rows[index]
+        if row.traits & (ONE_WAY | UNORIENTED):
+            unpaired += 1
+        elif not row.traits & (REQUEST_HALF | REPLY_HALF | NO_REVERSE):
+            exporter = find_exporter(exporters, row)
+            learn(exporter, row)
+            if reverse_unseen(exporter, row):
+                unseen[index] = True
+                flagged += 1
+    return flagged, unpaired

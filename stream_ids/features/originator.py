@@ -1,0 +1,145 @@
+"""Which end of a record began the conversation, judged from its flags, times and ports.
+
+The functions are compiled and take single `FLOW` records. Those that judge return `SOURCE`,
+`DESTINATION` or `UNKNOWN`.
+"""
+
+from typing import Any
+
+import numpy as np
+from numba import njit
+
+from stream_ids.flows.record import ACK, FIN, HAS_FLAGS, ICMP, ICMP6, PSH, RST, SYN, TCP, UDP
+
+Record = Any  # one element of a structured array, as compiled code sees it
+
+SOURCE, UNKNOWN, DESTINATION = 1, 0, -1
+
+# How much a port looks like a client's.
+SYSTEM, SERVICE, REGISTERED, EPHEMERAL = range(4)
+SERVICE_PORTS = (
+    *(1080, 1194, 1433, 1434, 1521, 1701, 1723, 1812, 1813, 1883, 1900, 2049, 3128, 3268, 3306),
+    *(3389, 3478, 3702, 4500, 5060, 5061, 5222, 5223, 5228, 5353, 5355, 5432, 5672, 5683, 5900),
+    *(5985, 5986, 6379, 6443, 8000, 8080, 8443, 8883, 9092, 9100, 9200, 11211, 27017, 51820),
+)
+_PORT_RANKS = np.repeat(np.int8([SYSTEM, REGISTERED, EPHEMERAL]), [1024, 31_744, 32_768])
+_PORT_RANKS[list(SERVICE_PORTS)] = SERVICE
+
+# IPv4 and UDP headers and a DNS header. Anything smaller is a probe, not a service's answer.
+_SMALLEST_UDP_REPLY_BYTES = 40
+
+
+@njit(cache=True, nogil=True)
+def is_icmp(row: Record) -> bool:
+    return row.proto == ICMP or row.proto == ICMP6
+
+
+@njit(cache=True, nogil=True)
+def icmp_query(row: Record) -> int:
+    """The type of the request in an ICMP exchange; -1 for messages that get no answer."""
+    kind = row.src_port
+    if row.proto == ICMP:
+        if kind <= 0 or kind == 8:
+            return 8
+        return kind - 1 + kind % 2 if 13 <= kind <= 18 else -1
+    if kind <= 0 or kind == 128 or kind == 129:
+        return 128
+    return 135 if kind == 135 or kind == 136 else -1
+
+
+@njit(cache=True, nogil=True)
+def is_icmp_request(row: Record) -> bool:
+    return is_icmp(row) and row.src_port > 0 and row.src_port == icmp_query(row)
+
+
+@njit(cache=True, nogil=True)
+def has_flags(row: Record) -> bool:
+    """Some exporters write 0 for flags that they did not record."""
+    flags = row.orig_flags | row.resp_flags
+    return row.proto == TCP and row.traits & HAS_FLAGS != 0 and flags != 0
+
+
+@njit(cache=True, nogil=True)
+def source_spoke(row: Record) -> bool:
+    return row.orig_packets > 0 or row.orig_ip_bytes > 0
+
+
+@njit(cache=True, nogil=True)
+def destination_spoke(row: Record) -> bool:
+    return row.resp_packets > 0 or row.resp_ip_bytes > 0
+
+
+@njit(cache=True, nogil=True)
+def turn(row: Record) -> None:
+    """Swap the ends of a record in place."""
+    row.src_hi, row.dst_hi = row.dst_hi, row.src_hi
+    row.src_lo, row.dst_lo = row.dst_lo, row.src_lo
+    row.src_local, row.dst_local = row.dst_local, row.src_local
+    row.orig_packets, row.resp_packets = row.resp_packets, row.orig_packets
+    row.orig_ip_bytes, row.resp_ip_bytes = row.resp_ip_bytes, row.orig_ip_bytes
+    row.orig_flags, row.resp_flags = row.resp_flags, row.orig_flags
+    if not is_icmp(row):
+        row.src_port, row.dst_port = row.dst_port, row.src_port
+
+
+@njit(cache=True, nogil=True)
+def by_handshake(row: Record) -> int:
+    """What a record proves whatever its ports: only an originator sends SYN and never ACK."""
+    if is_icmp_request(row):
+        return SOURCE
+    if not has_flags(row):
+        return UNKNOWN
+    return int(row.orig_flags & (SYN | ACK) == SYN) - int(row.resp_flags & (SYN | ACK) == SYN)
+
+
+@njit(cache=True, nogil=True)
+def _ranks(row: Record) -> tuple[int, int]:
+    if is_icmp(row) or not (0 <= row.src_port <= 0xFFFF and 0 <= row.dst_port <= 0xFFFF):
+        return SYSTEM, SYSTEM
+    return _PORT_RANKS[row.src_port], _PORT_RANKS[row.dst_port]
+
+
+@njit(cache=True, nogil=True)
+def guess_for_both(row: Record, first_to_speak: int) -> int:
+    """The likely originator of a record that holds both directions."""
+    flagged = has_flags(row)
+    if first_to_speak != UNKNOWN and flagged and row.orig_flags & row.resp_flags & SYN:
+        return first_to_speak
+    # Without a handshake this may be the middle of a conversation, where either end speaks first.
+    src_rank, dst_rank = _ranks(row)
+    if (src_rank <= SERVICE) != (dst_rank <= SERVICE):
+        return SOURCE if src_rank > dst_rank else DESTINATION
+    if flagged:
+        refused = int(row.resp_flags & ~ACK == RST) - int(row.orig_flags & ~ACK == RST)
+        if refused != UNKNOWN:
+            return refused
+    if first_to_speak != UNKNOWN:
+        return first_to_speak
+    return int(src_rank > dst_rank) - int(src_rank < dst_rank)
+
+
+@njit(cache=True, nogil=True)
+def flags_say_reply(row: Record) -> bool:
+    """Whether the flags of a lone half make it a reply, unless it runs from client to service."""
+    flags = row.orig_flags & (FIN | SYN | RST | PSH | ACK)
+    if not has_flags(row) or not flags & (ACK | RST):
+        return False
+    src_rank, dst_rank = _ranks(row)
+    if flags == SYN | ACK and row.orig_packets == 1:
+        return True  # a client would have sent them in two packets
+    if flags == SYN | ACK or flags & ~ACK == RST:
+        return src_rank <= dst_rank or dst_rank > SERVICE
+    if flags & (SYN | PSH):
+        return src_rank < dst_rank or (src_rank == dst_rank and row.src_port < row.dst_port)
+    return False
+
+
+@njit(cache=True, nogil=True)
+def ports_say_reply(row: Record) -> bool:
+    """Whether a lone half runs from a service to a client's port and could be an answer."""
+    if has_flags(row) and not row.orig_flags & (ACK | RST):
+        return False
+    if row.proto == UDP and 0 < row.orig_ip_bytes < _SMALLEST_UDP_REPLY_BYTES * row.orig_packets:
+        return False
+    src_rank, dst_rank = _ranks(row)
+    return src_rank <= SERVICE < dst_rank
