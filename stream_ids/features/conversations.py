@@ -126,10 +126,15 @@ def merge(row: Record, mate: Record) -> int:
 
 
 @njit(cache=True, nogil=True)
+def is_copy(one: Record, other: Record) -> bool:
+    """Whether two records on one 5-tuple are two exporters' views of the same packets."""
+    return one.exporter != other.exporter and abs(one.start_s - other.start_s) <= _COPY_GAP_S
+
+
+@njit(cache=True, nogil=True)
 def _continues(row: Record, last: Record) -> bool:
     """Whether a record is a copy or a later part of the conversation last seen on its 5-tuple."""
-    apart_s = abs(row.start_s - last.start_s)
-    if apart_s == 0 or (row.exporter != last.exporter and apart_s <= _COPY_GAP_S):
+    if row.start_s == last.start_s or is_copy(row, last):
         return True
     if has_flags(row):
         return not ((row.orig_flags | row.resp_flags) & SYN or gap_s(row, last) > _TCP_IDLE_S)
@@ -179,7 +184,7 @@ def settle(
 
     lone = row.traits & ONE_WAY != 0
     late = lone and before * last.lone_end == -1 and not gap_s(row, last) > MATE_GAP_S
-    late = late and not (has_flags(row) and by_handshake(row) == SOURCE and before != SOURCE)
+    late = late and (before == SOURCE or by_handshake(row) != SOURCE)
     counted = late or (before != UNKNOWN and _continues(row, last))
     if late:
         _add_reverse(row, last.packets, last.ip_bytes, last.flags, last)

@@ -22,7 +22,8 @@ SERVICE_PORTS = (
     *(3389, 3478, 3702, 4500, 5060, 5061, 5222, 5223, 5228, 5353, 5355, 5432, 5672, 5683, 5900),
     *(5985, 5986, 6379, 6443, 8000, 8080, 8443, 8883, 9092, 9100, 9200, 11211, 27017, 51820),
 )
-_PORT_RANKS = np.repeat(np.int8([SYSTEM, REGISTERED, EPHEMERAL]), [1024, 31_744, 32_768])
+_PORT_RANKS = np.full(1 << 16, REGISTERED, np.int8)
+_PORT_RANKS[:1024], _PORT_RANKS[32_768:] = SYSTEM, EPHEMERAL
 _PORT_RANKS[list(SERVICE_PORTS)] = SERVICE
 
 # IPv4 and UDP headers and a DNS header. Anything smaller is a probe, not a service's answer.

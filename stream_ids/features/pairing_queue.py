@@ -9,7 +9,15 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from stream_ids.features.conversations import MATE_GAP_S, as_half, gap_s, merge, settle, tuple_keys
+from stream_ids.features.conversations import (
+    MATE_GAP_S,
+    as_half,
+    gap_s,
+    is_copy,
+    merge,
+    settle,
+    tuple_keys,
+)
 from stream_ids.features.originator import (
     UNKNOWN,
     Record,
@@ -95,8 +103,11 @@ def _take_mate(
             break
         ticket = tickets[number % capacity]
         if ticket.key == key:
-            mismatch = _mismatch(half, rows[number % capacity])
-            if mismatch <= least and mismatch < np.inf:
+            other = rows[number % capacity]
+            mismatch = _mismatch(half, other)
+            # Of two copies the older stands for the conversation, so it should get the answer.
+            older_copy = best != 0 and is_copy(other, rows[best % capacity])
+            if mismatch < np.inf and (mismatch <= least or older_copy):
                 best, before_best, least = number, before, mismatch
         number, before = ticket.older, number
     if before_best:
