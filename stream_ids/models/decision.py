@@ -1,0 +1,94 @@
+"""From the detectors' scores to probabilities and a label."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+
+from stream_ids.errors import ModelError
+
+NORMAL = "normal"
+UNKNOWN_ATTACK = "unknown_attack"
+_TILE = 256
+
+
+class Decision(NamedTuple):
+    labels: np.ndarray  # int32 (rows,): places in `Model.labels`
+    confidence: np.ndarray  # float32 (rows,)
+    probabilities: np.ndarray  # float32 (classes, rows)
+
+
+@dataclass(frozen=True)
+class Thresholds:
+    # The likeliest attack class is the label once it has more than this share of the probability
+    # that it and `normal` have together. At 0.5 the likeliest class wins.
+    attack: float = 0.5
+    # An otherwise normal row is an unknown attack above this `strangeness`. None: never.
+    novelty: float | None = None
+
+    def __post_init__(self) -> None:
+        if not 0 < self.attack < 1 or not np.isfinite(self.novelty or 0):
+            raise ModelError(f"attack must be between 0 and 1, and novelty finite, not {self}")
+        for name, value in vars(self).items():
+            object.__setattr__(self, name, None if value is None else float(value))
+
+
+@dataclass(frozen=True, eq=False)
+class Softmax:
+    """The layer, and enough about the scores that it was fitted on to fit it again without them."""
+
+    weights: np.ndarray  # float32 (classes, classes)
+    bias: np.ndarray  # float32 (classes,)
+    class_weights: np.ndarray  # float64 (classes,): the training rows of each class, weighted
+    score_means: np.ndarray  # float64 (classes, detectors), by true class
+    score_covariances: np.ndarray  # float64 (classes, detectors, detectors)
+
+
+def strangeness(scores: np.ndarray) -> np.ndarray:
+    """How far the novelty detector (last) and the normal ELM (first) both speak against a row."""
+    return scores[-1] - scores[0]
+
+
+def decide(scores: np.ndarray, softmax: Softmax, thresholds: Thresholds) -> Decision:
+    decision = Decision(*_classify(scores, softmax.weights, softmax.bias, thresholds.attack))
+    if thresholds.novelty is not None:
+        excess = strangeness(scores) - np.float32(thresholds.novelty)
+        unknown = np.flatnonzero((excess > 0) & (decision.labels == 0))
+        if len(unknown):
+            decision.labels[unknown] = len(softmax.bias)
+            # No labelled rows exist to calibrate this on: it only ranks, from 0.5 towards 1.
+            decision.confidence[unknown] = 1 - 0.5 / (1 + excess[unknown])
+    return decision
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _classify(
+    scores: np.ndarray, weights: np.ndarray, bias: np.ndarray, threshold: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    classes, rows = len(bias), scores.shape[1]
+    labels, confidence = np.empty(rows, np.int32), np.empty(rows, np.float32)
+    probabilities = np.empty((classes, rows), np.float32)
+    logits = np.empty((classes, _TILE), np.float32)
+    for start in range(0, rows, _TILE):
+        for label in range(classes):
+            logits[label] = bias[label]
+            for detector in range(classes):
+                weight, tile = weights[label, detector], scores[detector, start : start + _TILE]
+                for row in range(len(tile)):
+                    logits[label, row] += weight * tile[row]
+        for row in range(min(_TILE, rows - start)):
+            best = 1
+            for label in range(2, classes):
+                best = label if logits[label, row] > logits[best, row] else best
+            peak, total = max(logits[0, row], logits[best, row]), np.float32(0)
+            for label in range(classes):
+                # The floor keeps the arithmetic away from subnormal numbers, which are slow.
+                logits[label, row] = np.exp(max(logits[label, row] - peak, np.float32(-60)))
+                total += logits[label, row]
+            for label in range(classes):
+                probabilities[label, start + row] = logits[label, row] / total
+            attack = logits[best, row] * (1 - threshold) > logits[0, row] * threshold
+            labels[start + row] = best if attack else 0
+            confidence[start + row] = probabilities[labels[start + row], start + row]
+    return labels, confidence, probabilities

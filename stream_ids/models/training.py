@@ -1,0 +1,230 @@
+"""Train a model: scale, then for each class select features and fit an ELM, then the softmax."""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from stream_ids.errors import ModelError
+from stream_ids.features.scaling import Columns, Scaler, fit_scaler
+from stream_ids.models import novelty, softmax
+from stream_ids.models.decision import UNKNOWN_ATTACK, Softmax, Thresholds, decide, strangeness
+from stream_ids.models.detector import Detector
+from stream_ids.models.device import CPU, Device, resolve_device
+from stream_ids.models.fitting import FINAL_STEPS, Elm, Problem, least_squares, squared_hinge
+from stream_ids.models.growth import grow
+from stream_ids.models.model import Model
+from stream_ids.models.neurons import MAX_RIVALS, layer_from_pairs, random_layer
+from stream_ids.models.options import TrainOptions, as_json
+from stream_ids.models.samples import Samples, check_input, make_samples, number_classes, w2_weights
+from stream_ids.models.selection import feature_mask, input_scores
+
+__all__ = ["Progress", "TrainOptions", "train"]
+
+Progress = Callable[[str, int, int], None]  # (what is being done, steps done, steps in all)
+MAX_THREADS = 8
+SPARE_ROWS = 20_000
+
+
+def train(
+    columns: Columns,
+    labels: np.ndarray,
+    options: TrainOptions | None = None,
+    on_progress: Progress | None = None,
+    *,
+    weights: np.ndarray | None = None,
+    groups: np.ndarray | None = None,
+) -> Model:
+    """A column is numbers (NaN: missing) or of dtype S (a category). Benign rows are "normal".
+
+    A row of weight 2 counts as two rows. Validation holds out rows of one group together.
+    """
+    options = (options or TrainOptions()).resolved()
+    device = resolve_device(options.device)
+    report = on_progress or (lambda *_: None)
+    columns, labels = {k: np.asarray(v) for k, v in columns.items()}, np.asarray(labels)
+    weights = np.ones(labels.shape) if weights is None else np.asarray(weights, np.float64)
+    groups = None if groups is None else np.asarray(groups)
+    check_input(columns, labels, weights, groups)
+    if not weights.all():
+        used = weights > 0
+        columns = {name: values[used] for name, values in columns.items()}
+        labels, weights = labels[used], weights[used]
+        groups = None if groups is None else groups[used]
+    classes, y = number_classes(labels)
+
+    steps = len(classes) + bool(options.novelty) + 2
+    report("scaling", 0, steps)
+    scaler = fit_scaler(columns, weights, ranked=options.preset == "default")
+    samples = make_samples(scaler.encode(columns), y, weights, groups, _rng(options, 0))
+    if (samples.x == samples.x[:, :1]).all():
+        raise ModelError("every feature column is constant or empty, so there is nothing to learn")
+    job = _Job(options, scaler, samples, device)
+
+    # One BLAS thread each: the result then does not depend on the number of cores.
+    threads = min(os.cpu_count() or 1, MAX_THREADS) if device is CPU else 1
+    with threadpool_limits(1):
+        pool = ThreadPoolExecutor(threads)
+        try:
+            tasks = [pool.submit(job.fit_class, *item) for item in enumerate(classes)]
+            tasks += [pool.submit(job.fit_novelty)] if options.novelty else []
+            spare_task = pool.submit(job.fit_spare)
+            fits = []
+            for name, task in zip((*classes, UNKNOWN_ATTACK), tasks, strict=False):
+                report(f"detector {name}", 1 + len(fits), steps)
+                fits.append(task.result())
+            spare, spare_means = spare_task.result()
+        finally:
+            pool.shutdown(cancel_futures=True)
+        report("softmax", steps - 1, steps)
+        scores = np.stack([fit.trial_scores for fit in fits])
+        layer = job.fit_softmax(scores, len(classes))
+    thresholds, validation = job.validate(scores, layer)
+    report("done", steps, steps)
+    recorded = {k: v for k, v in vars(options).items() if k not in ("provenance", "device")}
+    rows = dict(zip(classes, np.bincount(y), strict=True))
+    return Model(
+        classes=classes,
+        scaler=scaler,
+        detectors=tuple(fit.detector for fit in fits),
+        softmax=layer,
+        thresholds=thresholds,
+        importances=np.stack([fit.importances for fit in fits[: len(classes)]]),
+        spare=spare,
+        spare_means=spare_means,
+        training=as_json({"options": recorded, "rows": rows, "validation": validation}),
+        provenance=as_json(options.provenance),
+    )
+
+
+def _rng(options: TrainOptions, *purpose: int) -> np.random.Generator:
+    return np.random.default_rng([options.seed, *purpose])
+
+
+class _Fit(NamedTuple):
+    detector: Detector
+    trial_scores: np.ndarray  # of every sample, from before the ELM saw the held-out ones
+    importances: np.ndarray
+
+
+@dataclass(frozen=True)
+class _Job:
+    options: Any  # resolved TrainOptions
+    scaler: Scaler
+    samples: Samples
+    device: Device
+
+    @property
+    def paper(self) -> bool:
+        return bool(self.options.preset == "paper")
+
+    def fit_class(self, label: int, name: str) -> _Fit:
+        options, samples, sources = self.options, self.samples, self.scaler.sources
+        rng = _rng(options, 1, label)
+        importances = input_scores(samples.x, samples.y, label, sources, rng)
+        mask = feature_mask(importances, options.threshold, sources)
+        weights = w2_weights(samples.y, samples.weights) if options.weighted else samples.weights
+        problem = self._problem(samples.x, samples.y == label, weights)
+        if self.paper:
+            layer = random_layer(mask, options.hidden, options.activation, rng)
+            trial = final = least_squares(problem.without(samples.held_out), layer)
+        else:
+            trial, final = self._grow(problem, samples.held_out, mask, options.hidden, rng)
+        scores = self._detector(name, trial, self.paper).score(samples.x)
+        return _Fit(self._detector(name, final, self.paper), scores, importances)
+
+    def fit_novelty(self) -> _Fit:
+        samples, rng = self.samples, _rng(self.options, 2)
+        rows = rng.permutation(np.flatnonzero(samples.y == 0))[: novelty.MAX_BENIGN_ROWS]
+        benign = samples.x.take(rows, axis=1)
+        x = np.hstack([benign, novelty.corrupted(benign, self.scaler, rng)])
+        problem = self._problem(x, np.arange(x.shape[1]) >= len(rows), np.ones(x.shape[1]))
+        held_out, mask = np.tile(samples.held_out[rows], 2), np.arange(len(x), dtype=np.uint32)
+        trial, final = self._grow(problem, held_out, mask, -(-self.options.hidden // 2), rng)
+        scores = self._detector(UNKNOWN_ATTACK, trial).score(samples.x)
+        return _Fit(self._detector(UNKNOWN_ATTACK, final), scores, np.empty(0))
+
+    def fit_spare(self) -> tuple[Detector, np.ndarray]:
+        samples, options, rng = self.samples, self.options, _rng(self.options, 3)
+        classes = samples.y.max() + 1
+        members = [np.flatnonzero(samples.y == label) for label in range(classes)]
+        picks = [rng.permutation(rows)[: SPARE_ROWS // classes] for rows in members]
+        rows = np.concatenate(picks)
+        x, y = samples.x.take(rows, axis=1), samples.y[rows]
+        weights = samples.weights[rows]
+        weights *= (np.bincount(samples.y, samples.weights) / np.bincount(y, weights))[y]
+        # A new class lies where no known one does, so the rivals are corrupted rows.
+        anchors = rng.integers(len(rows), size=options.hidden)
+        rivals = len(rows) + rng.integers(len(rows), size=(options.hidden, MAX_RIVALS))
+        both = np.hstack([x, novelty.corrupted(x, self.scaler, rng)])
+        mask = np.arange(len(x), dtype=np.uint32)
+        layer = layer_from_pairs(both, mask, anchors, rivals, options.activation, rng)
+        elm = least_squares(self._problem(x, np.zeros(len(rows), bool), weights), layer)
+        means = [
+            np.average(layer.outputs(x[:, y == label]), axis=1, weights=weights[y == label])
+            for label in range(classes)
+        ]
+        return self._detector("spare", elm), np.array(means, np.float32)
+
+    def fit_softmax(self, scores: np.ndarray, classes: int) -> Softmax:
+        samples = self.samples
+        rows = ~samples.held_out if self.paper else samples.held_out
+        data = (scores[:classes, rows], samples.y[rows], samples.weights[rows])
+        if self.paper:
+            layer = softmax.fit_by_adam(*data, _rng(self.options, 4))
+        else:
+            layer = softmax.fit_regularised(*data)
+        rows = self._judged()
+        statistics = softmax.with_statistics(
+            layer, scores[:, rows], samples.y[rows], samples.weights[rows]
+        )
+        return replace(statistics, class_weights=np.bincount(samples.y, samples.weights))
+
+    def validate(self, scores: np.ndarray, layer: Softmax) -> tuple[Thresholds, dict[str, Any]]:
+        samples = self.samples
+        labels = decide(scores, layer, Thresholds()).labels
+        thresholds = Thresholds()
+        benign = self._judged() & (samples.y == 0)
+        if self.options.novelty:
+            weights = samples.weights[benign]
+            allowed = self.options.novelty_budget * weights.sum()
+            values = strangeness(scores[:, benign])
+            limit = novelty.budget_threshold(values, weights * (labels[benign] == 0), allowed)
+            thresholds = Thresholds(novelty=limit)
+        rows = samples.held_out
+        validation: dict[str, Any] = {"distinct_rows": rows.sum()}
+        if rows.any():
+            right = labels[rows] == samples.y[rows]
+            validation["accuracy"] = np.average(right, weights=samples.weights[rows])
+        return thresholds, validation
+
+    def _judged(self) -> np.ndarray:
+        """The held-out rows, and all rows of classes too small to have any held out."""
+        y, held_out = self.samples.y, self.samples.held_out
+        return held_out | (np.bincount(y, held_out) == 0)[y]
+
+    def _problem(self, x: np.ndarray, positive: np.ndarray, weights: np.ndarray) -> Problem:
+        targets = np.where(positive, np.float32(1), np.float32(-1))
+        return Problem(x, targets, weights, self.options.c, self.device)
+
+    def _grow(
+        self,
+        problem: Problem,
+        held_out: np.ndarray,
+        mask: np.ndarray,
+        neurons: int,
+        rng: np.random.Generator,
+    ) -> tuple[Elm, Elm]:
+        """An ELM that has not seen the held-out rows, and the same one finished on all rows."""
+        activation = self.options.activation
+        trial = grow(problem.without(held_out), mask, activation, neurons - neurons // 8, rng)
+        final = grow(problem, mask, activation, neurons, rng, trial)
+        return trial, squared_hinge(problem, final.layer, final.beta, FINAL_STEPS)
+
+    def _detector(self, name: str, elm: Elm, hard: bool = False) -> Detector:
+        factor = elm.equations.packed_factor()
+        return Detector(name, elm.layer, elm.beta, factor, len(self.samples.x), hard, self.device)
