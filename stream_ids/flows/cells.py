@@ -65,6 +65,20 @@ class Column:
         has_text = self.ends > self.starts
         return has_text if self.values is None else has_text | ~np.isnan(self.values)
 
+    def without(self, which: np.ndarray) -> "Column":
+        """These cells, with the chosen ones emptied."""
+        if not which.any():
+            return self
+        values = None if self.values is None else np.where(which, np.nan, self.values)
+        return replace(self, ends=np.where(which, self.starts, self.ends), values=values)
+
+    def without_dashes(self) -> "Column":
+        """These cells, with `-` emptied."""
+        single = self.ends - self.starts == 1
+        if not single.any():
+            return self
+        return self.without(single & (self.data.take(self.starts, mode="clip") == ord("-")))
+
     def otherwise(self, other: "Column") -> "Column":
         """These cells, with the empty ones taken from `other`."""
         keep = self.present()

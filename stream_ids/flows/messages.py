@@ -1,0 +1,222 @@
+"""Messages of any producers, to flows.
+
+Which producer a record belongs to is a function of its keys alone. Guesses from earlier records
+only say which decoder to try first: each decoder refuses every record that is not its own.
+"""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from stream_ids.flows import protobuf
+from stream_ids.flows.json_text import pieces_of
+from stream_ids.flows.limits import (
+    MAX_MESSAGE_BYTES,
+    MAX_MESSAGE_RECORDS,
+    MAX_RECORD_BYTES,
+    QUOTED_CHARACTERS,
+)
+from stream_ids.flows.outcome import Decoded, Reject
+from stream_ids.flows.packing import Packer, pack, struct_of
+from stream_ids.flows.producer import Draft, Producer, reject_at
+from stream_ids.flows.record import Flows
+
+_UNREADABLE = (ValueError, RecursionError, msgspec.DecodeError)
+# Producers start their records differently, so this much of one is enough for a guess.
+_PREFIX_BYTES = 6
+_MAX_GUESSES = 256
+
+_Guess = tuple[Packer, Callable[[bytes], Any]]
+
+
+class _Refused(Exception):
+    """Its arguments are a reject's reason and detail."""
+
+
+@dataclass(slots=True)
+class _Group:
+    """One producer's records in a batch, with the message that each is in."""
+
+    packed: list[bytes] = field(default_factory=list)
+    places: list[int] = field(default_factory=list)
+    # For records that share a message: row -> index in the message, and text.
+    pieces: dict[int, tuple[int, bytes]] = field(default_factory=dict)
+
+
+class MessageReader:
+    def __init__(self, producers: Sequence[Producer]) -> None:
+        self._packers: dict[str, Packer] = {}
+        for producer in producers:
+            packer = Packer(producer, tuple(self._packers))
+            for marker in producer.markers:
+                self._packers.setdefault(marker, packer)
+        self._guesses: dict[bytes, _Guess] = {}
+        self.saw_label = False
+
+    def decode(self, messages: Sequence[bytes | None], positions: np.ndarray) -> Decoded:
+        groups: defaultdict[Packer, _Group] = defaultdict(_Group)
+        rejects: list[Reject] = []
+        guess_for = self._guesses.get
+        for place in self._pack_alike(messages, groups):
+            message = messages[place]
+            if message and len(message) <= MAX_RECORD_BYTES:
+                guess = guess_for(message[:_PREFIX_BYTES])
+                try:
+                    if guess:
+                        packed, group = pack(guess[1](message)), groups[guess[0]]
+                        group.packed.append(packed)
+                        group.places.append(place)
+                        continue
+                except _UNREADABLE:
+                    pass
+            rejects += self._read_message(message, place, positions, groups)
+        return self._finish(groups, rejects, messages, positions)
+
+    def _pack_alike(self, messages: Sequence[Any], groups: dict[Packer, _Group]) -> list[int]:
+        """Pack, with no Python loop, what is like the first message. Returns the other places."""
+        count = len(messages)
+        guess = count and messages[0] and self._guesses.get(messages[0][:_PREFIX_BYTES])
+        if not guess:
+            return list(range(count))
+        if not all(messages) or max(map(len, messages)) > MAX_RECORD_BYTES:
+            messages = [m if m and len(m) <= MAX_RECORD_BYTES else b"" for m in messages]
+        packed: list[bytes] = []
+        others: list[int] = []
+        records = map(pack, map(guess[1], messages))
+        # A failure is dear, so give up on a batch that turns out to be mixed.
+        while (tried := len(packed) + len(others)) < count and len(others) < 16 + tried // 8:
+            try:
+                packed.extend(records)
+            except _UNREADABLE:
+                others.append(len(packed) + len(others))
+        places = np.delete(np.arange(tried), others).tolist() if others else list(range(tried))
+        groups[guess[0]] = _Group(packed, places)
+        return [*others, *range(tried, count)]
+
+    def _read_message(
+        self, message: bytes | None, place: int, positions: np.ndarray, groups: dict[Packer, _Group]
+    ) -> list[Reject]:
+        try:
+            outcomes = self._records(message or b"")
+        except _Refused as refusal:
+            return [reject_at(positions[place], refusal.args[0], refusal.args[1], message)]
+        rejects = []
+        for index, (text, outcome) in enumerate(outcomes):
+            if isinstance(outcome, _Refused):
+                position = positions[place].copy()
+                position["index"] += index
+                rejects.append(reject_at(position, outcome.args[0], outcome.args[1], text))
+                continue
+            group = groups[outcome[0]]
+            if text is not message:
+                group.pieces[len(group.packed)] = index, text
+            group.packed.append(outcome[1])
+            group.places.append(place)
+        return rejects
+
+    def _records(self, message: bytes) -> list[tuple[bytes, tuple[Packer, bytes] | _Refused]]:
+        """Each record in a message, packed or refused."""
+        if len(message) > MAX_MESSAGE_BYTES:
+            raise _Refused("oversized", f"the message is over {MAX_MESSAGE_BYTES} bytes")
+        if not message.strip():
+            raise _Refused("empty", "the message is empty")
+        if pieces := protobuf.as_json(message):
+            whole = None
+        else:
+            whole = self._try_record(message)
+            if not isinstance(whole, _Refused) or whole.args[0] == "unrecognised":
+                return [(message, whole)]
+            pieces = pieces_of(message, MAX_MESSAGE_RECORDS + 1) if b"{" in message else []
+        if len(pieces) > MAX_MESSAGE_RECORDS:
+            raise _Refused("oversized", f"the message has over {MAX_MESSAGE_RECORDS} records")
+        outcomes = [(piece, self._try_record(piece)) for piece in pieces]
+        # Garbage is one reject, however many lines it has.
+        if whole and all(isinstance(outcome, _Refused) for _, outcome in outcomes):
+            first = outcomes[0][1] if outcomes else whole
+            raise first if isinstance(first, _Refused) else whole
+        return outcomes
+
+    def _try_record(self, text: bytes) -> tuple[Packer, bytes] | _Refused:
+        if len(text) > MAX_RECORD_BYTES:
+            return _Refused("oversized", f"the record is over {MAX_RECORD_BYTES} bytes")
+        prefix = text[:_PREFIX_BYTES]
+        if guess := self._guesses.get(prefix):
+            with suppress(*_UNREADABLE):
+                return guess[0], pack(guess[1](text))
+        with suppress(*_UNREADABLE):
+            found = msgspec.structs.astuple(self._find_markers(text))
+            for (marker, packer), value in zip(self._packers.items(), found, strict=True):
+                if value is not None:
+                    packed = pack(packer.decoder(marker)(text))
+                    if len(self._guesses) >= _MAX_GUESSES:
+                        self._guesses.clear()
+                    self._guesses[prefix] = packer, packer.decoder(marker)
+                    return packer, packed
+        return self._try_odd_record(text)
+
+    @cached_property
+    def _find_markers(self) -> Callable[[bytes], Any]:
+        fields = ((marker, msgspec.Raw, None) for marker in self._packers)
+        return msgspec.json.Decoder(struct_of(fields)).decode
+
+    def _try_odd_record(self, text: bytes) -> tuple[Packer, bytes] | _Refused:
+        """Python's own parser also takes the NaN and Infinity that some tools write."""
+        try:
+            record = json.loads(text.decode("utf-8-sig"))
+        except RecursionError:
+            return _Refused("malformed", "the JSON is nested too deeply")
+        except ValueError as error:
+            return _Refused("malformed", f"not JSON: {error}")
+        if not isinstance(record, dict):
+            return _Refused("malformed", "the JSON is not an object")
+        for marker, packer in self._packers.items():
+            if marker in record:
+                return packer, packer.pack_any(record)
+        keys = ascii(", ".join(record)[: 2 * QUOTED_CHARACTERS])
+        return _Refused("unrecognised", f"no known producer has the keys {keys}; set field_map")
+
+    def _finish(
+        self,
+        groups: dict[Packer, _Group],
+        rejects: list[Reject],
+        messages: Sequence[bytes | None],
+        positions: np.ndarray,
+    ) -> Decoded:
+        parts, orders = [], []
+        skips: Counter[str] = Counter()
+        for packer, group in groups.items():
+            if group.packed:
+                decoded, order = self._convert(packer, group, messages, positions)
+                parts.append(decoded.flows)
+                orders.append(order)
+                rejects += decoded.rejects
+                skips += decoded.skips
+        flows = Flows.concat(parts)
+        if len(flows) > 1 and (np.diff(order := np.concatenate(orders)) < 0).any():
+            flows = flows[np.argsort(order, kind="stable")]
+        rejects.sort(key=lambda r: (r.source, r.partition, r.offset, r.index))
+        return Decoded(flows, rejects, skips)
+
+    def _convert(
+        self, packer: Packer, group: _Group, messages: Sequence[bytes | None], positions: np.ndarray
+    ) -> tuple[Decoded, np.ndarray]:
+        """One producer's flows, and a number for each that sorts them into input order."""
+        count = len(group.packed)
+        places = np.fromiter(group.places, np.int64, count)
+        indices = np.zeros(count, np.int32)
+        indices[list(group.pieces)] = [index for index, _ in group.pieces.values()]
+        own = np.take(positions, places)
+        own["index"] += indices
+        draft = Draft(packer.producer, count, packer.columns(group.packed))
+        decoded = draft.finish(
+            own, lambda row: group.pieces[row][1] if row in group.pieces else messages[places[row]]
+        )
+        self.saw_label |= draft.get("label") is not None
+        return decoded, (places << 32 | indices)[draft.kept]
