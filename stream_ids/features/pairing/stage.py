@@ -1,17 +1,13 @@
-"""Pairing of one-way records into conversations. docs/pairing.md gives the rules."""
+"""The pairing stage: batches in and out of the compiled queue, and its saved state."""
 
 from collections.abc import Mapping
 
 import numpy as np
 
-from stream_ids.features.conversations import MAX_STRAYS, RECENT, STRAY
-from stream_ids.features.exporters import EXPORTER, MAX_EXPORTERS, survey
-from stream_ids.features.pairing_queue import HEAD, TAIL, TICKET, WAITING, Queue, advance, relink
+from stream_ids.features.pairing.conversations import MAX_STRAYS, RECENT, STRAY
+from stream_ids.features.pairing.exporters import EXPORTER, MAX_EXPORTERS, survey
+from stream_ids.features.pairing.queue import HEAD, TAIL, TICKET, WAITING, Queue, advance, relink
 from stream_ids.flows.record import FLOW, NO_REVERSE, Flows
-
-# A full queue takes 270 bytes a row: 18 MB for each of a worker's partitions, 71 MB for a scan.
-WORKER_MAX_WAITING = 65_536
-SCAN_MAX_WAITING = 262_144
 
 STATE_VERSION = 1
 _RAW_FLOW = np.dtype(f"V{FLOW.itemsize}")  # NumPy copies these far faster than fields
@@ -22,9 +18,10 @@ class Pairing:
     """Takes records in order of arrival and gives each back once, as part of a conversation.
 
     The result depends only on the sequence of rows and ticks, never on where a batch ends.
+    Memory grows with use to 270 bytes for each of `max_waiting` rows, plus their ids and columns.
     """
 
-    def __init__(self, wait_s: float, max_waiting: int = WORKER_MAX_WAITING) -> None:
+    def __init__(self, wait_s: float, max_waiting: int) -> None:
         self._wait_s = float(wait_s)
         self._max_waiting = max_waiting
         self._sensors = np.zeros(MAX_EXPORTERS, EXPORTER)  # those that pair for themselves

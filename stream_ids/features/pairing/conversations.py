@@ -3,13 +3,13 @@
 import numpy as np
 from numba import njit
 
-from stream_ids.features.exporters import (
+from stream_ids.features.pairing.exporters import (
     find_exporter,
     learn,
     reverse_unseen,
     sees_both_directions,
 )
-from stream_ids.features.originator import (
+from stream_ids.features.pairing.originator import (
     DESTINATION,
     SOURCE,
     UNKNOWN,
@@ -21,11 +21,13 @@ from stream_ids.features.originator import (
     has_flags,
     icmp_query,
     is_icmp,
-    is_icmp_request,
+    is_ping_sized,
+    is_unprompted_icmp,
     ports_say_reply,
     source_spoke,
     turn,
 )
+from stream_ids.features.sketch import mix
 from stream_ids.flows.record import (
     COUNTED,
     HAS_ADDRESSES,
@@ -68,8 +70,7 @@ _MAX_STRAY_RUN = 4
 
 @njit(cache=True, nogil=True)
 def _mix(seed: np.uint64, value: np.uint64) -> np.uint64:
-    mixed = (np.uint64(seed) ^ np.uint64(value)) * np.uint64(0x9E3779B97F4A7C15)
-    return mixed ^ (mixed >> np.uint64(32))
+    return np.uint64(mix(np.uint64(seed) ^ np.uint64(value)))
 
 
 @njit(cache=True, nogil=True)
@@ -120,7 +121,7 @@ def merge(row: Record, mate: Record) -> int:
     first_to_speak = _add_reverse(row, mate.orig_packets, mate.orig_ip_bytes, mate.orig_flags, mate)
     row.traits &= ~ONE_WAY & (mate.traits | ~HAS_FLAGS)
     row.sampling_rate = max(row.sampling_rate, mate.sampling_rate)
-    if is_icmp_request(mate):
+    if is_unprompted_icmp(mate):
         row.src_port, row.dst_port = mate.src_port, mate.dst_port
     return first_to_speak
 
@@ -151,6 +152,18 @@ def _is_probing(row: Record, strays: np.ndarray, exporter: Record) -> bool:
     stray.run = stray.run + 1 if stray.key == key and stray.ip_bytes == row.orig_ip_bytes else 1
     stray.key, stray.ip_bytes = key, row.orig_ip_bytes
     return stray.run > _MAX_STRAY_RUN
+
+
+@njit(cache=True, nogil=True)
+def _settle_icmp_type(row: Record, exporter: Record, late: bool, lone: bool) -> None:
+    if row.src_port > 0:
+        exporter.gives_icmp_types = True
+    if exporter.gives_icmp_types:
+        if late:
+            row.src_port = icmp_query(row)
+    elif row.src_port == 0 and (not lone or is_ping_sized(row)):
+        # Such an exporter calls every message an echo reply, which would hide a sweep.
+        row.src_port = row.dst_port = -1
 
 
 @njit(cache=True, nogil=True)
@@ -210,8 +223,8 @@ def settle(
     _remember(last, row, own_key, originator if lone else UNKNOWN, answered)
     if originator == DESTINATION:
         turn(row)
-        if is_icmp(row) and row.src_port >= 0 and proven == UNKNOWN and late:
-            row.src_port = icmp_query(row)
+    if is_icmp(row):
+        _settle_icmp_type(row, exporter, late, lone)
 
     row.traits &= ~(ONE_WAY | UNORIENTED)
     if halves:

@@ -158,10 +158,18 @@ def test_icmp_pairs_by_type(proto, asker, target, request_type, reply_type, repl
     assert rows["resp_packets"].tolist() == [1, 1]
 
 
-def test_hosts_that_ping_each_other_are_not_a_pair():
-    rows = paired(half(f"{A}:8", f"{B}:0", proto=ICMP), half(f"{B}:8", f"{A}:0", proto=ICMP))
-    assert [end_of(row) for row in rows] == [f"{A}:8", f"{B}:8"]
+@pytest.mark.parametrize(("kind", "code"), [(8, 0), (3, 3)], ids=["pings", "errors"])
+def test_like_icmp_messages_in_both_directions_are_not_a_pair(kind, code):
+    rows = paired(*[half(f"{a}:{kind}", f"{b}:{code}", proto=ICMP) for a, b in ((A, B), (B, A))])
+    assert [end_of(row) for row in rows] == [f"{A}:{kind}", f"{B}:{kind}"]
     assert rows["resp_packets"].tolist() == [0, 0]
+
+
+@pytest.mark.parametrize(("size", "kind"), [(28, -1), (60, -1), (84, -1), (56, 0), (120, 0)])
+def test_icmp_with_a_lost_type_is_a_question_only_at_a_pings_size(size, kind):
+    untyped = half(f"{B}:0", f"{A}:0", proto=ICMP, size=size)
+    assert paired(untyped)["src_port"].tolist() == [kind]
+    assert paired(half(f"{A}:3", f"{B}:3", proto=ICMP), untyped)["src_port"].tolist() == [3, 0]
 
 
 @pytest.mark.parametrize("request_type", [8, 0], ids=["typed", "type lost by the exporter"])
@@ -169,6 +177,6 @@ def test_a_ping_sweep_belongs_to_the_sweeper(request_type):
     asked = [half(f"{B}:{request_type}", f"10.0.0.{n}:0", at=n, proto=ICMP) for n in range(40)]
     replies = [half(f"10.0.0.{n}:0", f"{B}:0", at=n + 0.01, proto=ICMP) for n in range(0, 40, 4)]
     rows = paired(*replies[:5], *asked, *replies[5:])
-    assert {end_of(row) for row in rows} == {f"{B}:{request_type}"}
+    assert {end_of(row) for row in rows} == {f"{B}:{request_type or -1}"}
     assert (rows["resp_packets"] == 0).sum() == 30
     assert not any(has(rows, NO_REVERSE))

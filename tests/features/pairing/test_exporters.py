@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from support.halves import batch, half, has
 
-from stream_ids.features.exporters import MAX_EXPORTERS
 from stream_ids.features.pairing import Pairing
+from stream_ids.features.pairing.exporters import MAX_EXPORTERS
 from stream_ids.flows.record import NO_REVERSE, ONE_WAY, UDP, Flows
 
 CLIENT, SERVER = "10.0.0.9:50000", "198.51.100.7:443"

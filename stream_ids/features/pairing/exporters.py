@@ -3,7 +3,12 @@
 import numpy as np
 from numba import njit
 
-from stream_ids.features.originator import Record, destination_spoke, has_flags, source_spoke
+from stream_ids.features.pairing.originator import (
+    Record,
+    destination_spoke,
+    has_flags,
+    source_spoke,
+)
 from stream_ids.flows.record import (
     ACK,
     NO_REVERSE,
@@ -27,6 +32,7 @@ EXPORTER = np.dtype(
         ("one_sided_share", "f8"),
         ("connections", "i4"),
         ("saw_both", "?"),
+        ("gives_icmp_types", "?"),
     ],
     align=True,
 )
@@ -50,7 +56,8 @@ def find_exporter(exporters: np.ndarray, row: Record) -> Record:
             return entry
         if entry.key == 0:
             break
-    entry.key, entry.connections, entry.saw_both, entry.one_sided_share = key, 0, False, 0.0
+    entry.key, entry.connections, entry.one_sided_share = key, 0, 0.0
+    entry.saw_both = entry.gives_icmp_types = False
     return entry
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from stream_ids.features.conversations import (
+from stream_ids.features.pairing.conversations import (
     MATE_GAP_S,
     as_half,
     gap_s,
@@ -18,13 +18,13 @@ from stream_ids.features.conversations import (
     settle,
     tuple_keys,
 )
-from stream_ids.features.originator import (
+from stream_ids.features.pairing.originator import (
     UNKNOWN,
     Record,
     by_handshake,
     icmp_query,
     is_icmp,
-    is_icmp_request,
+    is_unprompted_icmp,
 )
 from stream_ids.flows.record import (
     COUNTED,
@@ -161,10 +161,10 @@ def advance(
                 out[count] = rows[head % capacity]
                 row = out[count]
                 origins[count] = ticket.batch_index if head >= first_new else ~(head % capacity)
-                halves, proven = row.traits & ONE_WAY != 0, int(is_icmp_request(row))
+                halves, proven = row.traits & ONE_WAY != 0, int(is_unprompted_icmp(row))
                 first_to_speak, slot = UNKNOWN, (head + ticket.mate) % capacity
                 if ticket.mate > 0:
-                    proven -= int(is_icmp_request(rows[slot]))
+                    proven -= int(is_unprompted_icmp(rows[slot]))
                     first_to_speak = merge(row, rows[slot])
                 settle(row, proven, first_to_speak, halves, recent, strays, exporters)
                 count, waiting = count + 1, waiting - 1

@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 from numba import njit
 
+from stream_ids.features import services
+from stream_ids.flows.protocols import ICMP_REPLIES
 from stream_ids.flows.record import ACK, FIN, HAS_FLAGS, ICMP, ICMP6, PSH, RST, SYN, TCP, UDP
 
 Record = Any  # one element of a structured array, as compiled code sees it
@@ -17,14 +19,17 @@ SOURCE, UNKNOWN, DESTINATION = 1, 0, -1
 
 # How much a port looks like a client's.
 SYSTEM, SERVICE, REGISTERED, EPHEMERAL = range(4)
-SERVICE_PORTS = (
-    *(1080, 1194, 1433, 1434, 1521, 1701, 1723, 1812, 1813, 1883, 1900, 2049, 3128, 3268, 3306),
-    *(3389, 3478, 3702, 4500, 5060, 5061, 5222, 5223, 5228, 5353, 5355, 5432, 5672, 5683, 5900),
-    *(5985, 5986, 6379, 6443, 8000, 8080, 8443, 8883, 9092, 9100, 9200, 11211, 27017, 51820),
-)
 _PORT_RANKS = np.full(1 << 16, REGISTERED, np.int8)
-_PORT_RANKS[:1024], _PORT_RANKS[32_768:] = SYSTEM, EPHEMERAL
-_PORT_RANKS[list(SERVICE_PORTS)] = SERVICE
+_PORT_RANKS[32_768:] = EPHEMERAL
+_PORT_RANKS[services.PORT_KIND != services.OTHER] = SERVICE
+_PORT_RANKS[:1024] = SYSTEM
+
+# By ICMP version and type. Exporters that lose the type write 0 or nothing, so those go with echo.
+_ICMP_QUERIES = np.full((2, 256), -1, np.int16)
+for _queries, _proto, _echo in zip(_ICMP_QUERIES, (ICMP, ICMP6), (8, 128), strict=True):
+    for _request, _reply in ICMP_REPLIES[_proto].items():
+        _queries[[_request, _reply]] = _request
+    _queries[0] = _echo
 
 # IPv4 and UDP headers and a DNS header. Anything smaller is a probe, not a service's answer.
 _SMALLEST_UDP_REPLY_BYTES = 40
@@ -38,19 +43,25 @@ def is_icmp(row: Record) -> bool:
 @njit(cache=True, nogil=True)
 def icmp_query(row: Record) -> int:
     """The type of the request in an ICMP exchange; -1 for messages that get no answer."""
-    kind = row.src_port
-    if row.proto == ICMP:
-        if kind <= 0 or kind == 8:
-            return 8
-        return kind - 1 + kind % 2 if 13 <= kind <= 18 else -1
-    if kind <= 0 or kind == 128 or kind == 129:
-        return 128
-    return 135 if kind == 135 or kind == 136 else -1
+    return _ICMP_QUERIES[int(row.proto == ICMP6), min(max(row.src_port, 0), 255)]
 
 
 @njit(cache=True, nogil=True)
-def is_icmp_request(row: Record) -> bool:
-    return is_icmp(row) and row.src_port > 0 and row.src_port == icmp_query(row)
+def is_unprompted_icmp(row: Record) -> bool:
+    """Whether the type is known and is no reply's."""
+    if not is_icmp(row) or row.src_port <= 0:
+        return False
+    return icmp_query(row) < 0 or icmp_query(row) == row.src_port
+
+
+@njit(cache=True, nogil=True)
+def is_ping_sized(row: Record) -> bool:
+    """Whether ICMP packets are too small to quote another, as errors do, or a usual ping's size."""
+    header_bytes = 20 if row.proto == ICMP else 40
+    if not row.orig_packets > 0:
+        return False
+    data_bytes = row.orig_ip_bytes / row.orig_packets - header_bytes - 8
+    return data_bytes < header_bytes + 8 or data_bytes == 32 or data_bytes == 56
 
 
 @njit(cache=True, nogil=True)
@@ -86,7 +97,7 @@ def turn(row: Record) -> None:
 @njit(cache=True, nogil=True)
 def by_handshake(row: Record) -> int:
     """What a record proves whatever its ports: only an originator sends SYN and never ACK."""
-    if is_icmp_request(row):
+    if is_unprompted_icmp(row):
         return SOURCE
     if not has_flags(row):
         return UNKNOWN
