@@ -6,7 +6,7 @@ import numpy as np
 
 from stream_ids.flows import address_kernels
 from stream_ids.flows.cells import Column
-from stream_ids.flows.protocols import is_icmp, is_icmp_reply
+from stream_ids.flows.protocols import is_icmp
 from stream_ids.flows.record import HAS_ADDRESSES, ONE_WAY, UNORIENTED
 
 Addresses = tuple[np.ndarray, np.ndarray]
@@ -55,20 +55,17 @@ def address_hash(hi: np.ndarray, lo: np.ndarray) -> np.ndarray:
 def likely_client(rows: np.ndarray) -> Addresses:
     """The source of an oriented row; else a guess that both halves of a conversation share.
 
-    The guess is the end with the higher port, or the one that asks in ICMP, and failing those the
-    lower address.
+    The guess is the end with the higher port, else the lower address. ICMP goes by address alone,
+    as many exporters lose the type that tells a request from its reply.
     """
     src_hi, src_lo, dst_hi, dst_lo = (rows[n] for n in ("src_hi", "src_lo", "dst_hi", "dst_lo"))
     unsure = rows["traits"] & (ONE_WAY | UNORIENTED) != 0
     if not unsure.any():
         return src_hi, src_lo
-    src_port, dst_port, proto = rows["src_port"], rows["dst_port"], rows["proto"]
+    src_port, dst_port = rows["src_port"], rows["dst_port"]
     dst_is_lower = np.where(src_hi == dst_hi, dst_lo < src_lo, dst_hi < src_hi)
-    turned = np.where(src_port == dst_port, dst_is_lower, dst_port > src_port)
-    if (icmp := is_icmp(proto)).any():
-        by_type = np.where(src_port < 0, dst_is_lower, is_icmp_reply(proto, src_port))
-        turned = np.where(icmp, by_type, turned)
-    turned &= unsure
+    by_address = (src_port == dst_port) | is_icmp(rows["proto"])
+    turned = unsure & np.where(by_address, dst_is_lower, dst_port > src_port)
     return np.where(turned, dst_hi, src_hi), np.where(turned, dst_lo, src_lo)
 
 

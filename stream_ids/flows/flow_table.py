@@ -22,8 +22,8 @@ from stream_ids.flows.text_table import Batch, plain_name
 
 _ZEEK_PATH = re.compile(rb"^#path\W(\w+)", re.MULTILINE)
 _FOOTER_LINES = 3
-# Where digits are not a quantity: an id, or flags that may be hexadecimal.
-_TEXT_FIELDS = ("id", "orig_flags", "resp_flags", "exporter")
+# Where digits are not a quantity: an id, an address, or flags that may be hexadecimal.
+_TEXT_FIELDS = ("id", "src_ip", "dst_ip", "exporter", "orig_flags", "resp_flags")
 
 
 def file_positions(source: Source, lines: np.ndarray, indices: np.ndarray | int = 0) -> np.ndarray:

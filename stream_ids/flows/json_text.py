@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from stream_ids.flows.files import Source
-from stream_ids.flows.limits import BATCH_ROWS, MAX_MESSAGE_BYTES
+from stream_ids.flows.limits import BATCH_ROWS, MAX_MESSAGE_BYTES, MAX_MESSAGE_RECORDS
 from stream_ids.flows.split_kernels import split_json
 
 # Texts that hold a record or several, with the line of each and its place on that line.
@@ -26,9 +26,32 @@ def _split(data: np.ndarray, final: bool, most: int) -> tuple[np.ndarray, int, i
     return spans[:, :count], used, lines
 
 
-def pieces_of(message: bytes, most: int) -> list[bytes]:
-    spans, _, _ = _split(np.frombuffer(bytearray(message), np.uint8), True, most)
-    return [message[start:end] for start, end in spans[:2].T.tolist()]
+class Refused(Exception):
+    """A message or record that becomes a reject."""
+
+    def __init__(self, reason: str, detail: str) -> None:
+        self.reason, self.detail = reason, detail
+
+
+def check_message(message: bytes | None) -> bytes:
+    """Raises `Refused` if it is empty or too large."""
+    if not message or message.isspace():
+        raise Refused("empty", "the message is empty")
+    if len(message) > MAX_MESSAGE_BYTES:
+        raise Refused("oversized", f"the message is over {MAX_MESSAGE_BYTES} bytes")
+    return message
+
+
+def check_count(records: list[bytes]) -> list[bytes]:
+    if len(records) > MAX_MESSAGE_RECORDS:
+        raise Refused("oversized", f"the message has over {MAX_MESSAGE_RECORDS} records")
+    return records
+
+
+def pieces_of(message: bytes) -> list[bytes]:
+    """The objects in a message, and any other text between them. Too many raise `Refused`."""
+    spans, _, _ = _split(np.frombuffer(bytearray(message), np.uint8), True, MAX_MESSAGE_RECORDS + 1)
+    return check_count([message[start:end] for start, end in spans[:2].T.tolist()])
 
 
 def read_pieces(source: Source) -> Iterator[Pieces]:

@@ -16,10 +16,8 @@ import msgspec
 import numpy as np
 
 from stream_ids.flows import protobuf
-from stream_ids.flows.json_text import pieces_of
+from stream_ids.flows.json_text import Refused, check_count, check_message, pieces_of
 from stream_ids.flows.limits import (
-    MAX_MESSAGE_BYTES,
-    MAX_MESSAGE_RECORDS,
     MAX_RECORD_BYTES,
     QUOTED_CHARACTERS,
 )
@@ -34,10 +32,6 @@ _PREFIX_BYTES = 6
 _MAX_GUESSES = 256
 
 _Guess = tuple[Packer, Callable[[bytes], Any]]
-
-
-class _Refused(Exception):
-    """Its arguments are a reject's reason and detail."""
 
 
 @dataclass(slots=True)
@@ -104,15 +98,15 @@ class MessageReader:
         self, message: bytes | None, place: int, positions: np.ndarray, groups: dict[Packer, _Group]
     ) -> list[Reject]:
         try:
-            outcomes = self._records(message or b"")
-        except _Refused as refusal:
-            return [reject_at(positions[place], refusal.args[0], refusal.args[1], message)]
+            outcomes = self._records(check_message(message))
+        except Refused as refusal:
+            return [reject_at(positions[place], refusal.reason, refusal.detail, message)]
         rejects = []
         for index, (text, outcome) in enumerate(outcomes):
-            if isinstance(outcome, _Refused):
+            if isinstance(outcome, Refused):
                 position = positions[place].copy()
                 position["index"] += index
-                rejects.append(reject_at(position, outcome.args[0], outcome.args[1], text))
+                rejects.append(reject_at(position, outcome.reason, outcome.detail, text))
                 continue
             group = groups[outcome[0]]
             if text is not message:
@@ -121,31 +115,25 @@ class MessageReader:
             group.places.append(place)
         return rejects
 
-    def _records(self, message: bytes) -> list[tuple[bytes, tuple[Packer, bytes] | _Refused]]:
+    def _records(self, message: bytes) -> list[tuple[bytes, tuple[Packer, bytes] | Refused]]:
         """Each record in a message, packed or refused."""
-        if len(message) > MAX_MESSAGE_BYTES:
-            raise _Refused("oversized", f"the message is over {MAX_MESSAGE_BYTES} bytes")
-        if not message.strip():
-            raise _Refused("empty", "the message is empty")
-        if pieces := protobuf.as_json(message):
+        if pieces := check_count(protobuf.as_json(message)):
             whole = None
         else:
             whole = self._try_record(message)
-            if not isinstance(whole, _Refused) or whole.args[0] == "unrecognised":
+            if not isinstance(whole, Refused) or whole.reason == "unrecognised":
                 return [(message, whole)]
-            pieces = pieces_of(message, MAX_MESSAGE_RECORDS + 1) if b"{" in message else []
-        if len(pieces) > MAX_MESSAGE_RECORDS:
-            raise _Refused("oversized", f"the message has over {MAX_MESSAGE_RECORDS} records")
+            pieces = pieces_of(message) if b"{" in message else []
         outcomes = [(piece, self._try_record(piece)) for piece in pieces]
         # Garbage is one reject, however many lines it has.
-        if whole and all(isinstance(outcome, _Refused) for _, outcome in outcomes):
+        if whole and all(isinstance(outcome, Refused) for _, outcome in outcomes):
             first = outcomes[0][1] if outcomes else whole
-            raise first if isinstance(first, _Refused) else whole
+            raise first if isinstance(first, Refused) else whole
         return outcomes
 
-    def _try_record(self, text: bytes) -> tuple[Packer, bytes] | _Refused:
+    def _try_record(self, text: bytes) -> tuple[Packer, bytes] | Refused:
         if len(text) > MAX_RECORD_BYTES:
-            return _Refused("oversized", f"the record is over {MAX_RECORD_BYTES} bytes")
+            return Refused("oversized", f"the record is over {MAX_RECORD_BYTES} bytes")
         prefix = text[:_PREFIX_BYTES]
         if guess := self._guesses.get(prefix):
             with suppress(*_UNREADABLE):
@@ -166,21 +154,21 @@ class MessageReader:
         fields = ((marker, msgspec.Raw, None) for marker in self._packers)
         return msgspec.json.Decoder(struct_of(fields)).decode
 
-    def _try_odd_record(self, text: bytes) -> tuple[Packer, bytes] | _Refused:
+    def _try_odd_record(self, text: bytes) -> tuple[Packer, bytes] | Refused:
         """Python's own parser also takes the NaN and Infinity that some tools write."""
         try:
             record = json.loads(text.decode("utf-8-sig"))
         except RecursionError:
-            return _Refused("malformed", "the JSON is nested too deeply")
+            return Refused("malformed", "the JSON is nested too deeply")
         except ValueError as error:
-            return _Refused("malformed", f"not JSON: {error}")
+            return Refused("malformed", f"not JSON: {error}")
         if not isinstance(record, dict):
-            return _Refused("malformed", "the JSON is not an object")
+            return Refused("malformed", "the JSON is not an object")
         for marker, packer in self._packers.items():
             if marker in record:
                 return packer, packer.pack_any(record)
         keys = ascii(", ".join(record)[: 2 * QUOTED_CHARACTERS])
-        return _Refused("unrecognised", f"no known producer has the keys {keys}; set field_map")
+        return Refused("unrecognised", f"no known producer has the keys {keys}; set field_map")
 
     def _finish(
         self,

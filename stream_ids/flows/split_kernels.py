@@ -71,7 +71,7 @@ def split_rows(
                 at = max(at, closing)
             while True:
                 byte = data[np.uint64(at)]
-                if byte == separator or byte == _NEWLINE:
+                if byte == separator or byte == _NEWLINE:  # noqa: SIM109 (a tuple is slower)
                     break
                 if label_gaps and byte == _SPACE and data[at + 1] == _SPACE:
                     break

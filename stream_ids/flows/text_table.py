@@ -90,10 +90,12 @@ def _with_number_style(layout: Layout, head: bytes) -> Layout:
     return replace(layout, decimal_comma=b"," in rows and bool(_DECIMAL_COMMA.search(rows)))
 
 
-def find_layout(head: bytes, is_header: Callable[[tuple[str, ...]], bool]) -> Layout | None:
+def find_layout(
+    head: bytes, is_header: Callable[[tuple[str, ...]], bool], separators: str = SEPARATORS
+) -> Layout | None:
     """The first of the opening lines that is Zeek's `#fields` or that `is_header` accepts."""
     for number, line in enumerate(head.split(b"\n", _HEADER_LINES)[:_HEADER_LINES], 1):
-        for separator in SEPARATORS:
+        for separator in separators:
             if separator.encode() in line:
                 layout = _header(line, number, separator)
                 if 1 < len(layout.names) <= MAX_COLUMNS and (

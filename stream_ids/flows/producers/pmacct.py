@@ -9,9 +9,10 @@ def convert(draft: Draft) -> None:
     require_evidence(draft)
     fill(draft)
     mark_exported(draft)
-    # pmacct has no ICMP fields, and its zero ports would make every ping an echo reply.
-    icmp = is_icmp(draft.rows["proto"])
-    draft.rows["src_port"][icmp] = draft.rows["dst_port"][icmp] = -1
+    # pmacct has no ICMP fields. It mostly writes zero ports, which would pass for an echo reply.
+    rows = draft.rows
+    untyped = is_icmp(rows["proto"]) & (rows["src_port"] == 0)
+    rows["src_port"][untyped] = rows["dst_port"][untyped] = -1
 
 
 PMACCT = Producer(
