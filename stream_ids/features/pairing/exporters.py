@@ -39,8 +39,9 @@ EXPORTER = np.dtype(
 
 _PROBED_SLOTS = 16
 _AVERAGED_CONNECTIONS = 64
-_MIN_CONNECTIONS = 4
-_ONE_DIRECTION_SHARE = 0.5
+_MIN_ONE_SIDED = 4
+# Well under a half: behind a NAT or with asymmetric routes, only part of the traffic pairs.
+_ONE_DIRECTION_SHARE = 0.25
 _BOTH_DIRECTIONS_SHARE = 0.1
 # More than IPv6 and TCP headers with the usual options, so the packets held data.
 _DATA_PACKET_BYTES = 84
@@ -102,8 +103,8 @@ def reverse_unseen(exporter: Record, row: Record) -> bool:
     if has_flags(row) and row.orig_flags & ACK and row.orig_flags & (SYN | PSH):
         return True
     return row.sampling_rate > 1 or (
-        exporter.connections >= _MIN_CONNECTIONS
-        and exporter.one_sided_share >= _ONE_DIRECTION_SHARE
+        exporter.one_sided_share >= _ONE_DIRECTION_SHARE
+        and round(exporter.one_sided_share * exporter.connections) >= _MIN_ONE_SIDED
     )
 
 

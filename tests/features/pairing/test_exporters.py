@@ -88,8 +88,13 @@ def test_an_exporter_that_samples_without_saying_so_is_learnt():
     assert has(paired(*packets, query()), NO_REVERSE)[-1]
 
 
+@pytest.mark.parametrize(("lone", "unseen"), [(5, False), (20, True)])
+def test_an_exporter_may_see_one_direction_of_part_of_the_traffic(lone, unseen):
+    assert has(paired(*answered(40), *browsing(lone, start_s=0), query()), NO_REVERSE)[-1] == unseen
+
+
 def test_an_exporter_is_trusted_again_once_it_sees_both_directions():
-    rows = paired(*browsing(100, start_s=0), query(), *answered(60), query(at=500))
+    rows = paired(*browsing(100, start_s=0), query(), *answered(100), query(at=500))
     assert has(rows[rows["proto"] == UDP], NO_REVERSE) == [True, False]
 
 
