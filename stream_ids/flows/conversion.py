@@ -97,7 +97,7 @@ def _fill_icmp(draft: Draft, icmp: np.ndarray) -> None:
     kind = np.where(is_packed, packed >> 8, np.where(in_ports, src, kind))
     code = np.where(is_packed, packed & 255, np.where(in_ports, dst, code))
     # Zeek writes the type of the expected answer where the code would be.
-    code[in_ports & (code >= 0) & (code == protocols.icmp_counterpart(rows["proto"], kind))] = 0
+    code[(code >= 0) & (code == protocols.icmp_counterpart(rows["proto"], kind))] = 0
     # ICMPv6 has no type 0, so that is an exporter's way of not saying.
     unknown = (kind < 0) | ((kind == 0) & (rows["proto"] == ICMP6))
     src[icmp], dst[icmp] = np.where(unknown, -1, kind)[icmp], np.where(unknown, -1, code)[icmp]
@@ -151,7 +151,7 @@ def _fill_sensor(draft: Draft) -> None:
     if (cells := draft.get("id")) is not None:
         # A cut id could equal another, and consumers drop repeats by it.
         ids = cells.text(MAX_ID_BYTES)
-        ids[(cells.ends - cells.starts > MAX_ID_BYTES) | (ids == b"-")] = b""
+        ids[(cells.ends - cells.starts > MAX_ID_BYTES) | (ids == b"(empty)")] = b""
         draft.ids = ids
     if (cells := draft.get("exporter")) is not None:
         rows["exporter"] = cells.lookup(lambda text: crc32(text.encode()), np.uint32)

@@ -124,14 +124,14 @@ class FlowDecoder:
             return self._read_table(source, chain([first], batches), label)
         if protobuf.is_protobuf(source.head):
             return self._read_pieces(source, _protobuf_pieces(source), label)
-        starts_as_json = source.head.lstrip()[:1] in (b"{", b"[")
-        layout = None if starts_as_json else find_layout(source.head, self._is_header)
+        is_json = json_text.is_json(source.head) or not source.head.strip()
+        layout = None if is_json else find_layout(source.head, self._is_header)
         if layout:
             is_conn = {"connstate", "origpkts"} & set(map(plain_name, layout.names))
             if is_conn and not self._is_header(layout.names):
                 raise self._unknown_columns(source, layout.names)
             return self._read_table(source, read_table(source, layout), label)
-        if json_text.is_json(source.head) or not source.head.strip():
+        if is_json:
             return self._read_pieces(source, json_text.read_pieces(source), label)
         layout = find_layout(source.head, lambda names: all(map(str.isprintable, names)))
         raise self._unknown_columns(source, layout.names if layout else ())
@@ -145,7 +145,9 @@ class FlowDecoder:
             return InputError(f"{problem}: it is neither JSON nor a table with a header")
         plain = set(map(plain_name, names))
         missing = [key for key in self._field_map.values() if plain_name(key) not in plain]
-        advice = f"field_map names columns that it lacks: {listed(missing)}" if missing else _ADVICE
+        advice = "for another layout, set field_map"
+        if missing:
+            advice = f"field_map names columns that it lacks: {listed(missing)}"
         return InputError(f"{problem}; {advice}. Its header reads: {listed(names)}")
 
     def _read_table(
@@ -165,9 +167,6 @@ class FlowDecoder:
             yield decoded, partial(_same, pieces)
         if label and flows and not self._reader.saw_label:
             raise InputError(f"no record in {source.name} has {label!r}; name the key with --label")
-
-
-_ADVICE = "for another layout, set field_map"
 
 
 def _same(pieces: json_text.Pieces) -> json_text.Pieces:

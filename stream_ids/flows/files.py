@@ -3,8 +3,10 @@
 import gzip
 import io
 import os
+import re
 import select
 import sys
+import time
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -22,6 +24,8 @@ STDIN = Path("-")
 _READ_BYTES = 128 * 1024
 # Zstandard expands at most 32,768 times, so a step of this size gives at most 32 MiB.
 _ZSTD_STEP_BYTES = 1024
+_TELLING_BYTES, _PAUSE_S, _LATE_S = 4096, 0.2, 2.0
+_BINARY = re.compile(rb"[\0-\x08]")
 _UNREADABLE = {
     (b"\xff\xfe", b"\xfe\xff"): "is UTF-16 text; save it as UTF-8",
     (b"PK\x03\x04",): "is a zip archive or a workbook; unpack it, or save it as CSV",
@@ -75,7 +79,7 @@ class _Stored(io.RawIOBase):
     def would_wait(self) -> bool:
         """Whether this is a pipe whose writer has paused."""
         try:
-            return not select.select([self._file], [], [], 0.2)[0]
+            return not select.select([self._file], [], [], _PAUSE_S)[0]
         except (OSError, ValueError):
             return False
 
@@ -120,7 +124,9 @@ class Source:
         for magic, problem in _UNREADABLE.items():
             if self.head.startswith(magic):
                 raise InputError(f"{self.name} {problem}")
-        self._old_mac = b"\n" not in self.head and b"\r" in self.head and not self.is_parquet
+        self._old_mac = (
+            b"\n" not in self.head and b"\r" in self.head and not _BINARY.search(self.head)
+        )
         if self._old_mac:
             self.head = self.head.replace(b"\r", b"\n")
 
@@ -151,14 +157,17 @@ class Source:
 
     def _read(self) -> Iterator[bytes]:
         parts: list[bytes] = []
-        size = 0
+        size, since, known = 0, time.monotonic(), False
         try:
             for part in _decompressed(io.BufferedReader(self._stored)):
                 parts.append(part)
                 size += len(part)
-                if size >= CHUNK_BYTES or (part.endswith(b"\n") and self._stored.would_wait()):
+                # A live pipe is passed on as it comes, once there is enough to tell its format.
+                known = known or b"}" in part or size > _TELLING_BYTES
+                late = time.monotonic() - since > _LATE_S
+                if size >= CHUNK_BYTES or (known and (late or self._stored.would_wait())):
                     yield b"".join(parts)
-                    parts, size = [], 0
+                    parts, size, since = [], 0, time.monotonic()
         except EOFError:
             self._damage = InputError(f"{self.name} is cut short; the part before that was read")
         except (OSError, zlib.error, zstandard.ZstdError) as error:

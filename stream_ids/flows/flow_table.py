@@ -23,7 +23,7 @@ from stream_ids.flows.text_table import Batch, plain_name
 _ZEEK_PATH = re.compile(rb"^#path\W(\w+)", re.MULTILINE)
 _FOOTER_LINES = 3
 # Where digits are not a quantity: an id, an address, or flags that may be hexadecimal.
-_TEXT_FIELDS = ("id", "src_ip", "dst_ip", "exporter", "orig_flags", "resp_flags")
+_TEXT_FIELDS = ("id", "src_ip", "dst_ip", "exporter", "icmp_text", "orig_flags", "resp_flags")
 
 
 def file_positions(source: Source, lines: np.ndarray, indices: np.ndarray | int = 0) -> np.ndarray:
@@ -44,7 +44,7 @@ class Match:
         return any(key in self.places for key in self.producer.keys(name))
 
     def column(self, batch: Batch, key: str) -> Column | None:
-        return batch.column(self.places[key]).without_dashes() if key in self.places else None
+        return batch.column(self.places[key]) if key in self.places else None
 
 
 @lru_cache(maxsize=64)
@@ -137,9 +137,8 @@ def rows_as_json(batch: Batch, match: Match) -> list[bytes]:
     producer = match.producer
     textual = {key for name in _TEXT_FIELDS for key in producer.keys(name)}
     records: list[dict[str, Any]] = [{} for _ in batch.lines]
-    for key in match.places:
-        cells = match.column(batch, key)
-        assert cells is not None
+    for key, place in match.places.items():
+        cells = batch.column(place).without_dashes()
         *parents, leaf = key.split(NESTED)
         for record, value in zip(records, _values(cells, key in textual), strict=True):
             if value != "":

@@ -13,11 +13,15 @@ from stream_ids.flows.split_kernels import split_json
 Pieces = tuple[list[bytes], np.ndarray, np.ndarray]
 
 _OPENS_AN_OBJECT = re.compile(rb'^[ \t\[]*\{\s*"|\A\s*\[\s*\]\s*\Z', re.MULTILINE)
+_OPENING_LINES = 20
 _WHOLE_LINE = re.compile(rb"\s*\{.*\}[ \t\r]*\n")
 
 
 def is_json(head: bytes) -> bool:
-    return bool(_OPENS_AN_OBJECT.search(head))
+    """Whether an object opens in the first few lines."""
+    text = head.lstrip()
+    found = _OPENS_AN_OBJECT.search(text)
+    return bool(found and text.count(b"\n", 0, found.start()) < _OPENING_LINES)
 
 
 def _split(data: np.ndarray, final: bool, most: int) -> tuple[np.ndarray, int, int]:

@@ -117,18 +117,17 @@ class MessageReader:
 
     def _records(self, message: bytes) -> list[tuple[bytes, tuple[Packer, bytes] | Refused]]:
         """Each record in a message, packed or refused."""
-        if pieces := check_count(protobuf.as_json(message)):
-            whole = None
-        else:
+        pieces = check_count(protobuf.as_json(message))
+        if not pieces and not message.startswith(b"[") and b"}\n{" not in message:
             whole = self._try_record(message)
             if not isinstance(whole, Refused) or whole.reason == "unrecognised":
                 return [(message, whole)]
-            pieces = pieces_of(message) if b"{" in message else []
+        pieces = pieces or (pieces_of(message) if b"{" in message else [message])
         outcomes = [(piece, self._try_record(piece)) for piece in pieces]
         # Garbage is one reject, however many lines it has.
-        if whole and all(isinstance(outcome, Refused) for _, outcome in outcomes):
-            first = outcomes[0][1] if outcomes else whole
-            raise first if isinstance(first, Refused) else whole
+        broken = [o for _, o in outcomes if isinstance(o, Refused) and o.reason == "malformed"]
+        if len(broken) == len(outcomes):
+            raise broken[0]
         return outcomes
 
     def _try_record(self, text: bytes) -> tuple[Packer, bytes] | Refused:
@@ -136,8 +135,10 @@ class MessageReader:
             return Refused("oversized", f"the record is over {MAX_RECORD_BYTES} bytes")
         prefix = text[:_PREFIX_BYTES]
         if guess := self._guesses.get(prefix):
-            with suppress(*_UNREADABLE):
+            try:
                 return guess[0], pack(guess[1](text))
+            except _UNREADABLE:
+                pass
         with suppress(*_UNREADABLE):
             found = msgspec.structs.astuple(self._find_markers(text))
             for (marker, packer), value in zip(self._packers.items(), found, strict=True):

@@ -119,7 +119,7 @@ def _plain(value: Any) -> Any:
 @njit(cache=True, nogil=True, inline="always")
 def _sized(data: np.ndarray, at: int) -> tuple[int, int]:
     """For the string, list or map at `at`: where its content starts, and its size."""
-    tag = np.int64(data[np.uint64(at)])
+    tag: Any = np.int64(data[np.uint64(at)])
     if tag < 0xC0:
         return at + 1, tag & (31 if tag >= 0xA0 else 15)
     width = 1 if tag == 0xD9 else 4 if tag & 1 else 2

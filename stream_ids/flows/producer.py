@@ -70,6 +70,7 @@ class Draft:
             merged = None
             for key in self.producer.keys(name):
                 if (cells := self._column(key)) is not None:
+                    cells = cells.without_dashes()
                     merged = cells if merged is None else merged.otherwise(cells)
             self._cells[name] = merged
         return self._cells[name]

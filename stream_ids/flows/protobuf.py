@@ -6,9 +6,8 @@ They are rewritten as goflow2's JSON, so that they mean exactly what that does.
 import socket
 from collections.abc import Iterator
 from functools import cache
+from operator import attrgetter
 from typing import Any
-
-import msgspec
 
 from stream_ids.errors import InputError
 from stream_ids.flows.files import Source
@@ -22,12 +21,13 @@ _NUMBERS = {
 }  # fmt: skip
 # Version 2 dropped these, and gave 38 to another field.
 _V1_TIMES = {"received_s": 2, "end_s": 5, "start_s": 38, "start_ms": 63, "end_ms": 64}
-_FAMILIES = {4: socket.AF_INET, 16: socket.AF_INET6}
 # Every record starts with its `type`, one of four.
 _OPENINGS = tuple(bytes([0x08, kind]) for kind in range(1, 5))
 _MAX_FRAME_BYTES = 2**14 + 3
 
-_encode = msgspec.json.Encoder().encode
+_numbers, _addresses = attrgetter(*_NUMBERS), attrgetter(*_ADDRESSES)
+_ENTRIES = [*(f'"{name}":%d' for name in _NUMBERS), *(f'"{name}":"%s"' for name in _ADDRESSES)]
+_TEMPLATE = "{" + ",".join(_ENTRIES) + "}"
 
 
 @cache
@@ -51,15 +51,17 @@ def _record(data: bytes) -> bytes | None:
         flow = parse(data)
     except error:
         return None
-    record = {name: getattr(flow, name) for name in _NUMBERS}
-    for name in _ADDRESSES:
-        packed = getattr(flow, name)
-        family = _FAMILIES.get(len(packed))
-        record[name] = socket.inet_ntop(family, packed) if family else packed.hex()
+    numbers = _numbers(flow)
     if flow.received_s or flow.end_s:
-        record["time_flow_start_ns"] = flow.start_ms * 1e6 or flow.start_s * 1e9
-        record["time_flow_end_ns"] = flow.end_ms * 1e6 or flow.end_s * 1e9
-    return _encode(record)
+        start_ms, end_ms = flow.start_ms or flow.start_s * 1000, flow.end_ms or flow.end_s * 1000
+        numbers = (*numbers[:-2], start_ms * 10**6, end_ms * 10**6)
+    return (_TEMPLATE % (*numbers, *map(_address, _addresses(flow)))).encode()
+
+
+def _address(packed: bytes) -> str:
+    if len(packed) == 4:
+        return socket.inet_ntoa(packed)
+    return socket.inet_ntop(socket.AF_INET6, packed) if len(packed) == 16 else packed.hex()
 
 
 def _frame(data: bytes, at: int) -> tuple[int, int] | None:

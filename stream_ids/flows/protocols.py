@@ -42,27 +42,12 @@ def is_icmp(proto: np.ndarray) -> np.ndarray:
     return (proto == ICMP) | (proto == ICMP6)
 
 
-def _icmp_tables() -> tuple[np.ndarray, np.ndarray]:
-    # The last column stands for a missing type, -1.
-    counterparts, replies = np.full((2, 257), -1), np.zeros((2, 257), bool)
-    for version, pairs in enumerate(ICMP_REPLIES.values()):
-        for request, reply in pairs.items():
-            counterparts[version, [request, reply]] = reply, request
-            replies[version, reply] = True
-    return counterparts, replies
-
-
-_COUNTERPARTS, _IS_REPLY = _icmp_tables()
-
-
-def _icmp_entry(proto: np.ndarray, types: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    return (proto == ICMP6).astype(np.intp), np.minimum(types, 256)
+# By ICMP version and type. The last column stands for a type that is missing or too large.
+_COUNTERPARTS = np.full((2, 257), -1)
+for _version, _pairs in enumerate(ICMP_REPLIES.values()):
+    _COUNTERPARTS[_version, [*_pairs, *_pairs.values()]] = [*_pairs.values(), *_pairs]
 
 
 def icmp_counterpart(proto: np.ndarray, types: np.ndarray) -> np.ndarray:
     """The reply type of each request and the request type of each reply, else -1."""
-    return _COUNTERPARTS[_icmp_entry(proto, types)]
-
-
-def is_icmp_reply(proto: np.ndarray, types: np.ndarray) -> np.ndarray:
-    return _IS_REPLY[_icmp_entry(proto, types)]
+    return _COUNTERPARTS[(proto == ICMP6).astype(np.intp), np.minimum(types, 256)]

@@ -84,6 +84,8 @@ def _header(line: bytes, number: int, separator: str) -> Layout:
 
 
 def _with_number_style(layout: Layout, head: bytes) -> Layout:
+    if layout.zeek:
+        return layout
     rows = b"\n".join(head[:MAX_RECORD_BYTES].split(b"\n")[layout.header_line :])
     if layout.separator == ",":
         rows = b" ".join(re.findall(rb'"([\d,]+)"', rows))

@@ -18,7 +18,9 @@ ECS = Producer(
     "Filebeat",
     ("zeek",),
     {
-        "start": "@timestamp",
+        # Filebeat alone leaves `ts` and `temp.duration`; Elasticsearch's pipeline moves them.
+        "start": ("zeek > connection > ts", "@timestamp"),
+        "duration_s": "temp > duration",
         "dst_ip": ("destination > address", "destination > ip"),
         "resp_ip_bytes": "destination > bytes",
         "resp_packets": "destination > packets",

@@ -10,6 +10,11 @@ _SFLOW_FRAMING_BYTES = 18
 
 
 def convert(draft: Draft) -> None:
+    # A home-made layout may well have `src_addr` and `bytes` too, with its times under other keys.
+    own = draft.has("type", "exporter", "start_ns", "start_s", "start_ms", "orig_flags")
+    draft.reject(
+        ~own, "unrecognised", lambda _: "the keys are only partly goflow2's; set field_map"
+    )
     require_evidence(draft)
     # sFlow samples every frame, ARP and the like too.
     draft.skip(~draft.has("src_ip", "dst_ip") & draft.has("type"), "goflow2 not IP")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 
 from stream_ids.errors import SettingsError
-from stream_ids.flows.conversion import EVIDENCE, FIELD_NAMES, fill, mark_exported
+from stream_ids.flows.conversion import COUNTS, FIELD_NAMES, fill, mark_exported
 from stream_ids.flows.producer import NESTED, Draft, Producer
 
 
@@ -19,7 +19,7 @@ def check_key(key: str) -> str:
 def convert(draft: Draft) -> None:
     fill(draft)
     fields = draft.producer.fields
-    two_way = any(name in fields for name in ("resp_packets", "resp_ip_bytes", *EVIDENCE[4:]))
+    two_way = fields.keys() & {"resp_packets", "resp_ip_bytes", "conn_state", "history"}
     if "src_ip" in fields and not two_way:
         mark_exported(draft)
 
@@ -39,7 +39,7 @@ def mapped_producer(field_map: Mapping[str, str], built_in: Sequence[Producer]) 
     }
     # Know the records by a key that they always have and, if possible, that no other producer has.
     taken = {k.split(NESTED)[0] for p in built_in for name in p.fields for k in p.keys(name)}
-    first = [n for n in ("src_ip", "dst_ip", *EVIDENCE[:2], "start") if n in fields] or [*fields]
+    first = [n for n in ("src_ip", "dst_ip", *COUNTS, "start") if n in fields] or [*fields]
     choices = [tuple(key.split(NESTED)[0] for key in fields[name]) for name in first]
     markers = next((keys for keys in choices if taken.isdisjoint(keys)), choices[0])
     return Producer("field_map", markers, fields, convert)

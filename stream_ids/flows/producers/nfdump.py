@@ -1,11 +1,24 @@
 """nfdump's JSON, and its CSV: 48 columns in older versions, 10 by default in newer ones."""
 
+import re
+
+import numpy as np
+
+from stream_ids.flows.cells import Column
 from stream_ids.flows.conversion import fill, mark_exported, require_evidence, share_flags
 from stream_ids.flows.producer import Draft, Producer
 from stream_ids.flows.record import UNORIENTED
 
 
+def _icmp_number(text: str) -> float:
+    parts = re.fullmatch(r"([0-9]{1,3})\.([0-9]{1,3})", text)
+    return int(parts[1]) * 256 + int(parts[2]) if parts else np.nan
+
+
 def convert(draft: Draft) -> None:
+    # The newer CSV writes `type.code` for the destination port of ICMP.
+    if (cells := draft.get("icmp_text")) is not None:
+        draft["icmp_type"] = Column.of_numbers(cells.lookup(_icmp_number, np.float64))
     require_evidence(draft)
     fill(draft)
     mark_exported(draft)
@@ -66,6 +79,7 @@ SHORT_CSV = Producer(
         "src_port": "srcPort",
         "dst_ip": "dstAddr",
         "dst_port": "dstPort",
+        "icmp_text": "dstPort",
         "orig_flags": "flags",
         "orig_packets": "packets",
         "orig_ip_bytes": "bytes",

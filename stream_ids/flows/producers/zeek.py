@@ -58,7 +58,7 @@ def convert(draft: Draft) -> None:
         rows["proto"][unnamed] = whole_numbers(draft, "ip_proto", 255)[unnamed]
     # Zeek leaves the duration unset when it is zero.
     if (unset := np.isnan(rows["duration_s"])).any():
-        rows["duration_s"][unset & ~draft.has("duration_s")] = 0
+        rows["duration_s"][unset & ~draft.has("duration_s", "duration_ns")] = 0
 
 
 def _skip_other_log(draft: Draft) -> None:
