@@ -4,11 +4,15 @@ A rate with nothing to divide by is None: a file without normal rows has no fals
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
+from typing import Any
 
 import numpy as np
 
-NORMAL = "normal"
+from stream_ids.errors import InputError
+from stream_ids.models.decision import NORMAL, Decision
+
+MAX_CLASSES = 500
 CALIBRATION_BINS = 10
 # Probabilities are binned by their logit, since a good model crowds them at 0 and 1.
 CURVE_BINS, MAX_LOGIT = 2048, 17.0
@@ -16,6 +20,12 @@ CURVE_BINS, MAX_LOGIT = 2048, 17.0
 
 def _rate(part: float, whole: float) -> float | None:
     return float(part / whole) if whole else None
+
+
+def _in_order(classes: set[str]) -> tuple[str, ...]:
+    if len(classes) > MAX_CLASSES:
+        raise InputError(f"there are over {MAX_CLASSES} classes; is --label the right column?")
+    return (NORMAL, *sorted(classes - {NORMAL}))
 
 
 def class_codes(names: np.ndarray, classes: Sequence[str]) -> np.ndarray:
@@ -53,13 +63,13 @@ class Confusion:
     def of(truth: np.ndarray, predicted: np.ndarray) -> "Confusion":
         """From two arrays of class names."""
         found = set(np.unique(truth).tolist()) | set(np.unique(predicted).tolist())
-        classes = (NORMAL, *sorted(found - {NORMAL}))
+        classes = _in_order(found)
         size = len(classes)
         cells = class_codes(truth, classes) * size + class_codes(predicted, classes)
         return Confusion(classes, np.bincount(cells, minlength=size**2).reshape(size, size))
 
     def __add__(self, other: "Confusion") -> "Confusion":
-        classes = (NORMAL, *sorted({*self.classes, *other.classes} - {NORMAL}))
+        classes = _in_order({*self.classes, *other.classes})
         counts = np.zeros((len(classes), len(classes)), np.int64)
         for part in (self, other):
             places = [classes.index(name) for name in part.classes]
@@ -170,3 +180,61 @@ class PrecisionRecall:
     def average_precision(self) -> float | None:
         recall, precision = self.points()
         return float(np.diff(recall, prepend=0) @ precision) if len(recall) else None
+
+
+class Evaluation:
+    """Everything that `evaluate` reports about one model on labelled rows."""
+
+    def __init__(self, classes: Sequence[str], labels: Sequence[str]) -> None:
+        """`labels` are what a decision indexes: the classes, then "unknown_attack"."""
+        self.classes = tuple(classes)
+        self.confusion = Confusion()
+        self.calibration = Calibration()
+        self.curves = {name: PrecisionRecall() for name in classes}
+        self._labels = np.array(labels)
+        self._elm_right = dict.fromkeys(classes, 0)
+
+    def add(self, truth: np.ndarray, decision: Decision, scores: np.ndarray) -> None:
+        """`scores` has a row for each class's ELM, which says yes by being positive."""
+        self.confusion += Confusion.of(truth, self._labels[decision.labels])
+        codes = class_codes(truth, self.classes)
+        named = decision.labels < len(self.classes)
+        self.calibration.add(decision.confidence[named], (decision.labels == codes)[named])
+        for code, name in enumerate(self.classes):
+            self.curves[name].add(decision.probabilities[code], codes == code)
+            self._elm_right[name] += int(((scores[code] > 0) == (codes == code)).sum())
+
+    @property
+    def unseen_classes(self) -> list[str]:
+        """True classes that the model lacks: never the right class, but they can be flagged."""
+        found = self.confusion.per_class()
+        return [each.name for each in found if each.rows and each.name not in self.classes]
+
+    def summary(self) -> dict[str, Any]:
+        """Plain values, ready for JSON. Every rate is a fraction."""
+        confusion = self.confusion
+        elms = {name: _rate(right, confusion.rows) for name, right in self._elm_right.items()}
+        per_class = {}
+        for each in confusion.per_class():
+            curve = self.curves.get(each.name)
+            figures = asdict(each) | {
+                "average_precision": curve and curve.average_precision,
+                "elm_accuracy": elms.get(each.name),
+            }
+            per_class[figures.pop("name")] = figures
+        return {
+            "rows": confusion.rows,
+            "accuracy": confusion.accuracy,
+            "macro_f1": confusion.macro_f1,
+            "binary_accuracy": confusion.binary_accuracy,
+            "false_positive_rate": confusion.false_positive_rate,
+            "detection_rate": confusion.detection_rate,
+            "majority_accuracy": confusion.majority_accuracy,
+            "mean_elm_accuracy": _rate(sum(self._elm_right.values()), confusion.rows * len(elms)),
+            "elm_accuracy": elms,
+            "calibration_error": self.calibration.error,
+            "calibration": [asdict(each) for each in self.calibration.bins()],
+            "classes": per_class,
+            "unseen_classes": self.unseen_classes,
+            "confusion": {"labels": confusion.classes, "counts": confusion.counts.tolist()},
+        }

@@ -1,24 +1,65 @@
 """Which decoder reads an input: the flow producers', or a table's own columns."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from stream_ids.errors import InputError
 from stream_ids.flows.decoder import FlowDecoder
-from stream_ids.flows.outcome import Decoder
-
-if TYPE_CHECKING:
-    from stream_ids.models.model import Model
-
-
-def reads_flows(model: "Model") -> bool:
-    """Whether the model's inputs are flow features, rather than a table's own columns."""
-    return all(name.startswith(("flow.", "host.")) for name in model.inputs)
+from stream_ids.flows.files import STDIN
+from stream_ids.flows.outcome import Decoded, Decoder, OnProgress
+from stream_ids.flows.tables.decoder import TableDecoder
+from stream_ids.flows.tables.layouts import OTHER, Layout, layout_of
+from stream_ids.flows.tables.reading import read_rows
+from stream_ids.models.model import Model
 
 
-def decoder_for(model: "Model", field_map: Mapping[str, str]) -> Decoder:
-    return FlowDecoder(field_map)
+def are_flow_features(inputs: Iterable[str]) -> bool:
+    """Whether a model's inputs are computed from flows, rather than a table's own columns."""
+    return all(name.startswith(("flow.", "host.")) for name in inputs)
+
+
+def can_reread(path: Path) -> bool:
+    return path != STDIN and path.is_file()
+
+
+def known_layout(path: Path) -> Layout | None:
+    """The public data set that a file is, if any. A pipe cannot be looked at first."""
+    if can_reread(path):
+        with suppress(InputError):
+            names = next((rows.names for rows in read_rows(path) if len(rows)), ())
+            return layout if (layout := layout_of(names)) is not OTHER else None
+    return None
+
+
+def is_flow_log(path: Path, field_map: Mapping[str, str]) -> bool:
+    """A public data set is a table, even where its columns are also a producer's."""
+    return FlowDecoder(field_map).recognises(path) and not known_layout(path)
+
+
+class FlowModelDecoder(FlowDecoder):
+    """Says what to do when the file is a table that only a model of its own can read."""
+
+    def read(self, path: Path, on_progress: OnProgress | None = None) -> Iterator[Decoded]:
+        try:
+            yield from super().read(path, on_progress)
+        except InputError as error:
+            layout = known_layout(path)
+            if layout is None or self.recognises(path):
+                raise
+            raise InputError(
+                f"{path} is a {layout.name} table, but this model needs flow records, with "
+                "addresses, ports, packets and bytes. Train a model on that table with "
+                "`stream-ids train`, and give it with --model"
+            ) from error
+
+
+def decoder_for(model: Model, field_map: Mapping[str, str]) -> Decoder:
+    if are_flow_features(model.inputs):
+        return FlowModelDecoder(field_map)
+    return TableDecoder(model.inputs)
 
 
 def decoder_for_file(path: Path, field_map: Mapping[str, str]) -> Decoder:
-    return FlowDecoder(field_map)
+    """For publishing, where there is no model to say what the file should be."""
+    return FlowDecoder(field_map) if is_flow_log(path, field_map) else TableDecoder({})

@@ -66,14 +66,14 @@ UNSW_RAW = Layout(
     labels=("attack_cat", "label"),
     tail=("attack_cat", "label"),
     categories=("proto", "state", "service"),
-    groups={"1": "attack"},
+    groups={"1": "malicious"},
 )
 UNSW = Layout(
     "UNSW-NB15",
     _names("dur proto service state spkts dpkts sttl dttl sinpkt smean stcpb dtcpb ct_state_ttl"),
     labels=("attack_cat", "label"),
     categories=("proto", "state", "service"),
-    groups={"1": "attack"},
+    groups={"1": "malicious"},
 )
 TON_IOT = Layout(
     "ToN_IoT",
@@ -82,9 +82,9 @@ TON_IOT = Layout(
     categories=("proto", "service", "conn_state", "dns_qclass", "dns_qtype", "dns_rcode"),
     left_out=dict.fromkeys(
         ("dns_query", "ssl_subject", "ssl_issuer", "http_uri", "http_referrer", "http_user_agent"),
-        "names a host or a tool",
+        "the name of a host or a tool",
     ),
-    groups={"1": "attack"},
+    groups={"1": "malicious"},
 )
 NETFLOW = Layout(
     "NF-* NetFlow",
@@ -92,8 +92,8 @@ NETFLOW = Layout(
         flow_duration_milliseconds"""),
     labels=("attack", "label"),
     categories=("protocol", "l7_proto"),
-    left_out={"dataset": "names the capture"},
-    groups={"1": "attack"},
+    left_out={"dataset": "the name of the capture"},
+    groups={"1": "malicious"},
 )
 LUFLOW = Layout(
     "LUFlow",

@@ -1,24 +1,22 @@
-"""One spelling for each column and class, however a file writes it."""
+"""One spelling for each column, however a file writes it."""
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from functools import lru_cache
 
-MISSING = ("", "-", "?", "na", "n/a", "#n/a", "nan", "null", "none", "(empty)")
+from stream_ids.flows.cells import UNSET
+
+MISSING = UNSET | {"?"}
+MAX_NAME_CHARACTERS = 200
 
 _GAPS = re.compile(r"[\s._-]+")
-_SAME_CLASS = {
-    **dict.fromkeys(("benign", "0", "false"), "normal"),
-    "true": "attack",
-    "backdoors": "backdoor",
-}
 
 
 @lru_cache(maxsize=4096)
 def column_name(written: str) -> str:
     """Lower case with underscores. No dot is left, so none can pass for a flow feature."""
-    return _GAPS.sub("_", written.lower()).strip("_")
+    return _GAPS.sub("_", written.lower()[:MAX_NAME_CHARACTERS]).strip("_")
 
 
 def column_names(header: Iterable[str]) -> list[str]:
@@ -33,12 +31,3 @@ def column_names(header: Iterable[str]) -> list[str]:
         seen[name] = 1
         names.append(name)
     return names
-
-
-def class_name(written: str, groups: Mapping[str, str] | None = None) -> str:
-    """The class that a label stands for, after `groups`; "" for a row without one."""
-    name = "_".join(written.lower().strip().rstrip(".").split())
-    name = "" if name in MISSING else name
-    if groups and name in groups:
-        return groups[name]
-    return _SAME_CLASS.get(name, name)

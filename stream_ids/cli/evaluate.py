@@ -1,0 +1,157 @@
+"""`stream-ids evaluate`."""
+
+import json
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from stream_ids.cli import labelled
+from stream_ids.cli.labelled import aligned, split_names
+from stream_ids.cli.terminal import printable, progress, stderr
+from stream_ids.errors import InputError
+
+if TYPE_CHECKING:
+    from stream_ids.models.metrics import Evaluation
+    from stream_ids.models.model import Model
+
+
+def evaluate(
+    files: labelled.Files,
+    folder: Annotated[
+        Path | None,
+        typer.Option(
+            "--model", metavar="DIR", help="Default: the MODEL setting, else the starter."
+        ),
+    ] = None,
+    label: labelled.Label = None,
+    normal: labelled.Normal = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    no_novelty: Annotated[
+        bool, typer.Option("--no-novelty", help="Never answer unknown_attack.")
+    ] = False,
+    report: Annotated[
+        Path | None, typer.Option(metavar="FILE.html", help="Also write a page with charts.")
+    ] = None,
+    device: labelled.Device = None,
+) -> None:
+    """Measure a model against labelled flow logs or tables."""
+    from stream_ids.flows.files import expand
+    from stream_ids.flows.tables.classes import Labelling
+    from stream_ids.models.bundle import load_model
+    from stream_ids.models.metrics import Evaluation
+    from stream_ids.pipeline.datasets import Omissions, Reading, labelled_batches
+    from stream_ids.runtime.settings import load_settings
+
+    settings, paths = load_settings(), expand(files)
+    if report:
+        _check_report(report, paths)
+    model = load_model(folder or settings.model, device or settings.device)
+    # Labels are read as they were in training, unless the options say otherwise.
+    labelling = Labelling(
+        label or model.provenance.get("label"),
+        split_names(normal) or model.provenance.get("normal", ()),
+    )
+    reading = Reading(labelling, field_map=settings.field_map, pair_wait_s=settings.pair_wait_s)
+    evaluation, omissions = Evaluation(model.classes, model.labels), Omissions()
+    with progress("Evaluating", labelled.total_bytes(paths)) as advance:
+        for columns, truth in labelled_batches(paths, model.inputs, reading, omissions, advance):
+            scores = model.score(model.encode(columns))
+            evaluation.add(truth, model.decide(scores, novelty=not no_novelty), scores)
+    labelled.report_omissions(omissions)
+    result = {
+        "model": model.version,
+        "files": [printable(str(path)) for path in paths],
+        "novelty": not no_novelty and model.thresholds.novelty is not None,
+        "unlabelled": omissions.unlabelled,
+        "rejected": omissions.rejects.total(),
+        "skipped": omissions.skips.total(),
+        **evaluation.summary(),
+    }
+    typer.echo(json.dumps(result) if as_json else _readable(result))
+    if report:
+        _write_report(report, result, evaluation, model)
+
+
+def _check_report(report: Path, inputs: list[Path]) -> None:
+    if report.resolve() in {path.resolve() for path in inputs}:
+        raise InputError(f"--report would overwrite the input {report}; choose another name")
+    if report.is_dir() or not os.access(report if report.exists() else report.parent, os.W_OK):
+        raise InputError(f"cannot write the report to {report}; give a file in a writable folder")
+
+
+def _write_report(
+    report: Path, result: Mapping[str, Any], evaluation: "Evaluation", model: "Model"
+) -> None:
+    from stream_ids.alerts.reports.evaluation import evaluation_page
+
+    features = {}
+    for name in model.classes:
+        scores = model.feature_scores(name)
+        features[name] = {each: scores[each] for each in model.selected_inputs(name)}
+    report.write_text(evaluation_page(result, evaluation.curves, features), "utf-8")
+    stderr.print(f"Wrote {report}")
+
+
+def _readable(result: Mapping[str, Any]) -> str:
+    from stream_ids.alerts.reports.pages import percent, score
+
+    baseline = percent(result["majority_accuracy"])
+    figures = [
+        ("Detection rate", percent(result["detection_rate"]), "attack rows that are flagged"),
+        (
+            "False-positive rate",
+            percent(result["false_positive_rate"]),
+            "normal rows that are flagged",
+        ),
+        ("Binary accuracy", percent(result["binary_accuracy"]), "attack or normal"),
+        (
+            "Accuracy",
+            percent(result["accuracy"]),
+            f"the right class; the majority class is {baseline}",
+        ),
+        ("Macro-F1", score(result["macro_f1"]), "each class counts the same"),
+        ("Mean ELM accuracy", percent(result["mean_elm_accuracy"]), "one class against the rest"),
+        ("Calibration error", percent(result["calibration_error"]), "confidence against accuracy"),
+    ]
+    table = [
+        (
+            "class",
+            "rows",
+            "predicted",
+            "precision",
+            "recall",
+            "F1",
+            "false pos.",
+            "flagged",
+            "ELM acc.",
+        )
+    ]
+    for name, each in result["classes"].items():
+        table.append(
+            (
+                name,
+                f"{each['rows']:,}",
+                f"{each['predicted']:,}",
+                percent(each["precision"]),
+                percent(each["recall"]),
+                score(each["f1"]),
+                percent(each["false_positive_rate"]),
+                percent(each["flagged"]),
+                percent(each["elm_accuracy"]),
+            )
+        )
+    novelty = "on" if result["novelty"] else "off"
+    parts = [
+        f"Model {result['model']} on {result['rows']:,} labelled rows, novelty {novelty}",
+        aligned(figures, right=[1]),
+        aligned(table, right=range(1, len(table[0]))),
+    ]
+    if result["unseen_classes"]:
+        parts.append(
+            f"The model has no class for: {printable(', '.join(result['unseen_classes']))}.\n"
+            "Those rows are always wrong in accuracy and macro-F1, but detected when flagged."
+        )
+    return "\n\n".join(parts)

@@ -1,0 +1,60 @@
+"""What `train` and `evaluate` share: options for labelled files, and printing for a person."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from stream_ids.cli.terminal import printable, stderr
+
+if TYPE_CHECKING:
+    from stream_ids.pipeline.datasets import Omissions
+
+Files = Annotated[
+    list[Path],
+    typer.Argument(
+        metavar="FILE...", help="Labelled flow logs or tables, folders, or - for stdin."
+    ),
+]
+Label = Annotated[
+    str | None,
+    typer.Option(
+        metavar="COLUMN", help="The column with the class. Default: a known set's own, else label."
+    ),
+]
+Normal = Annotated[
+    list[str] | None,
+    typer.Option(metavar="LABELS", help="Labels that mean normal, besides normal, benign and 0."),
+]
+Device = Annotated[
+    str | None, typer.Option(metavar="auto|cpu|gpu", help="Default: the DEVICE setting.")
+]
+
+
+def split_names(given: Iterable[str] | None) -> list[str]:
+    """The names in an option that may be repeated, or be a list with commas."""
+    return [name.strip() for names in given or () for name in names.split(",")]
+
+
+def total_bytes(paths: Sequence[Path]) -> int | None:
+    return sum(p.stat().st_size for p in paths) if all(p.is_file() for p in paths) else None
+
+
+def aligned(rows: Sequence[Sequence[str]], right: Iterable[int] = ()) -> str:
+    """An indented table, with the columns in `right` aligned as numbers."""
+    cells = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    styles = [f"{'>' if place in right else '<'}{width}" for place, width in enumerate(widths)]
+    return "\n".join(("  " + "  ".join(map(format, row, styles))).rstrip() for row in cells)
+
+
+def report_omissions(omissions: "Omissions") -> None:
+    if omissions.unlabelled:
+        stderr.print(f"Rows without a label, not used: {omissions.unlabelled:,}")
+    for title, counts in (("Skipped", omissions.skips), ("Rejected", omissions.rejects)):
+        if counts:
+            reasons = ", ".join(f"{count:,} {why}" for why, count in counts.most_common())
+            stderr.print(printable(f"{title}: {reasons}"))
+    for example in omissions.examples:
+        stderr.print(f"  {printable(example)}")

@@ -1,0 +1,105 @@
+"""The decoder for a model that was trained on a table's own columns."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from stream_ids.errors import InputError
+from stream_ids.flows.cells import Column
+from stream_ids.flows.flow_table import listed
+from stream_ids.flows.outcome import LABEL, Decoded, OnProgress
+from stream_ids.flows.producer import reject_at
+from stream_ids.flows.record import Flows
+from stream_ids.flows.tables.classes import Labelling
+from stream_ids.flows.tables.endpoints import flow_rows
+from stream_ids.flows.tables.json_rows import json_rows
+from stream_ids.flows.tables.layouts import layout_of
+from stream_ids.flows.tables.names import column_name
+from stream_ids.flows.tables.reading import read_rows
+from stream_ids.flows.tables.rows import Rows, model_inputs
+
+
+class TableDecoder:
+    """Gives flows whose `columns` are `inputs`, a mapping of name to "number" or "category".
+
+    With `labelling`, flows from a file also have their class names in `columns[LABEL]`.
+    """
+
+    def __init__(self, inputs: Mapping[str, str], labelling: Labelling | None = None) -> None:
+        # A model trained from Python may spell its inputs in any way.
+        self._spellings = {name: column_name(name) for name in inputs}
+        self._inputs = {column_name(name): kind for name, kind in inputs.items()}
+        self._labelling = labelling
+
+    def decode(self, messages: Sequence[bytes | None], positions: np.ndarray) -> Decoded:
+        """Read Kafka messages, each at its `POSITION`. No content makes this raise."""
+        return self._decoded(json_rows(messages, positions), {})
+
+    def read(self, path: Path, on_progress: OnProgress | None = None) -> Iterator[Decoded]:
+        """Read one file in batches of bounded size. `-` is standard input."""
+        layout, label = None, None
+        for rows in read_rows(path, on_progress, self._inputs):
+            if layout is None and len(rows):
+                layout = layout_of(rows.names)
+                self._check_columns(rows, path)
+                label = self._labelling and self._labelling.column_in(rows, layout, path)
+            labelled = {}
+            if self._labelling and layout and label:
+                labelled[LABEL] = self._labelling.classes(rows, layout, label)
+            yield self._decoded(rows, labelled)
+
+    def messages(
+        self, path: Path, on_progress: OnProgress | None = None
+    ) -> Iterator[list[tuple[bytes | None, bytes]]]:
+        """One file as batches of Kafka (key, value), with no keys: rows stand alone.
+
+        Lines that are no rows go as they are, for the worker to reject.
+        """
+        for rows in read_rows(path, on_progress, self._inputs):
+            places = rows.positions[["offset", "index"]].tolist()
+            values = dict(zip(places, _as_json(rows), strict=True))
+            values |= {(each.offset, each.index): each.record for each in rows.rejects}
+            if values:
+                yield [(None, values[place]) for place in sorted(values)]
+
+    def _check_columns(self, rows: Rows, path: Path) -> None:
+        if lacking := [name for name in self._inputs if name not in rows.names]:
+            raise InputError(
+                f"{path} lacks {len(lacking)} of the {len(self._inputs)} columns that the model "
+                f"needs: {listed(lacking)}. Give a table like the one that it was trained on"
+            )
+
+    def _decoded(self, rows: Rows, labelled: Mapping[str, np.ndarray]) -> Decoded:
+        found, problems = model_inputs(self._inputs, rows.values, rows.lacks)
+        columns = {name: found[plain] for name, plain in self._spellings.items()}
+        flows = Flows(flow_rows(rows), np.zeros(len(rows), "S1"), {**columns, **labelled})
+        rejects = list(rows.rejects)
+        if problems:
+            flows = flows[np.delete(np.arange(len(rows)), list(problems))]
+            for row, (reason, detail) in problems.items():
+                rejects.append(reject_at(rows.positions[row], reason, detail, rows.record(row)))
+        rejects.sort(key=lambda each: (each.source, each.partition, each.offset, each.index))
+        return Decoded(flows, rejects)
+
+
+def _as_json(rows: Rows) -> list[bytes]:
+    if not rows.header:
+        return [rows.record(row) for row in range(len(rows))]
+    # Keys keep their spelling, so that an NF-* row is still an nProbe record to a flow model.
+    names = zip(rows.header, rows.names, strict=True)
+    keys = [written if column_name(written) == name else name for written, name in names]
+    columns = [_json_values(rows.cells(name)) for name in rows.names]
+    encode = msgspec.json.Encoder().encode
+    return [encode(dict(zip(keys, row, strict=True))) for row in zip(*columns, strict=True)]
+
+
+def _json_values(cells: Column) -> list[Any]:
+    numbers = cells.numbers()
+    values = numbers.astype(object)
+    whole, other = (np.abs(numbers) < 2**53) & (numbers == np.floor(numbers)), ~np.isfinite(numbers)
+    values[whole] = numbers[whole].astype(np.int64)
+    values[other] = cells[other].lookup(str, object)
+    return list(values.tolist())
