@@ -9,7 +9,7 @@ from stream_ids.flows.record import Flows
 
 # Bounds for all traffic together. Each partition of the service takes an equal share.
 MAX_HOSTS = 262_144
-MAX_WAITING = 524_288
+MAX_WAITING = 262_144
 
 
 def with_features(flows: Flows, features: np.ndarray) -> Flows:
@@ -22,7 +22,7 @@ class Enricher:
     """The state of one stream of flows, or of one of `shares` parts of it."""
 
     def __init__(self, pair_wait_s: float = 30, shares: int = 1) -> None:
-        self.pairing = Pairing(pair_wait_s, MAX_WAITING // shares)
+        self.pairing = Pairing(MAX_WAITING // shares)
         self.windows = HostWindows(MAX_HOSTS // shares)
 
     def push(self, flows: Flows) -> Flows:

@@ -155,15 +155,17 @@ def _is_probing(row: Record, strays: np.ndarray, exporter: Record) -> bool:
 
 
 @njit(cache=True, nogil=True)
-def _settle_icmp_type(row: Record, exporter: Record, late: bool, lone: bool) -> None:
+def _settle_icmp_type(row: Record, exporter: Record, late: bool) -> bool:
+    """Mend the type of an oriented row. Returns whether it has none and is probably no request."""
     if row.src_port > 0:
         exporter.gives_icmp_types = True
     if exporter.gives_icmp_types:
         if late:
             row.src_port = icmp_query(row)
-    elif row.src_port == 0 and (not lone or is_ping_sized(row)):
-        # Such an exporter calls every message an echo reply, which would hide a sweep.
-        row.src_port = row.dst_port = -1
+        return row.src_port < 0
+    # Such an exporter may call every message an echo reply, which would hide a sweep.
+    row.src_port = row.dst_port = -1
+    return not is_ping_sized(row)
 
 
 @njit(cache=True, nogil=True)
@@ -223,8 +225,7 @@ def settle(
     _remember(last, row, own_key, originator if lone else UNKNOWN, answered)
     if originator == DESTINATION:
         turn(row)
-    if is_icmp(row):
-        _settle_icmp_type(row, exporter, late, lone)
+    no_question = is_icmp(row) and _settle_icmp_type(row, exporter, late)
 
     row.traits &= ~(ONE_WAY | UNORIENTED)
     if halves:
@@ -234,7 +235,7 @@ def settle(
     if not counted or late:
         learn(exporter, row)
     unpairable = not row.traits & HAS_ADDRESSES
-    if lone and (answered or unpairable or reverse_unseen(exporter, row)):
+    if lone and (answered or unpairable or no_question or reverse_unseen(exporter, row)):
         row.traits |= NO_REVERSE
 
 

@@ -136,8 +136,7 @@ def advance(
     queue: Queue,
     batch: np.ndarray,
     received_s: float,
-    now_s: float,
-    wait_s: float,
+    received_by_s: float,
     max_waiting: int,
     out: np.ndarray,
     origins: np.ndarray,
@@ -154,7 +153,7 @@ def advance(
     for index in range(len(batch) + 1):
         while head < tail:
             ticket = tickets[head % capacity]
-            due = ticket.received_s + wait_s <= now_s or tail - head > max_waiting
+            due = ticket.received_s <= received_by_s or tail - head > max_waiting
             if ticket.mate == LONE and not due:
                 break
             if ticket.mate != TAKEN:

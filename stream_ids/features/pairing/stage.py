@@ -21,8 +21,7 @@ class Pairing:
     Memory grows with use to 270 bytes for each of `max_waiting` rows, plus their ids and columns.
     """
 
-    def __init__(self, wait_s: float, max_waiting: int) -> None:
-        self._wait_s = float(wait_s)
+    def __init__(self, max_waiting: int) -> None:
         self._max_waiting = max_waiting
         self._sensors = np.zeros(MAX_EXPORTERS, EXPORTER)  # those that pair for themselves
         self._queue: Queue | None = None  # made for the first row that needs it
@@ -53,12 +52,12 @@ class Pairing:
             return flows
         return self._advance(flows, np.inf if received_s is None else received_s, -np.inf)
 
-    def tick(self, now_s: float) -> Flows:
-        """Release the halves whose wait is over, and the conversations queued behind them."""
+    def tick(self, received_by_s: float) -> Flows:
+        """Release the halves received by this time, and the conversations queued behind them."""
         oldest_s = self.oldest_received_s
-        if oldest_s is None or oldest_s + self._wait_s > now_s:
+        if oldest_s is None or oldest_s > received_by_s:
             return Flows.empty()
-        return self._advance(Flows.empty(), np.inf, now_s)
+        return self._advance(Flows.empty(), np.inf, received_by_s)
 
     def finish(self) -> Flows:
         """Release everything, at the end of the input."""
@@ -100,7 +99,7 @@ class Pairing:
                 self._extras[name] = _missing(len(queue.rows), values.dtype)
                 self._extras[name][held] = values
 
-    def _advance(self, flows: Flows, received_s: float, now_s: float) -> Flows:
+    def _advance(self, flows: Flows, received_s: float, received_by_s: float) -> Flows:
         if self._queue is None:
             self._queue = _new_queue(self._max_waiting, 2 * self._max_waiting)
         queue = self._queue
@@ -108,7 +107,7 @@ class Pairing:
         # Room for the most that can leave. Pages that stay untouched cost nothing.
         out = np.empty(len(flows) + self.waiting, _RAW_FLOW)
         origins = np.empty(len(out), np.intp)
-        batch, times = _read_only(flows.rows), (float(received_s), float(now_s), self._wait_s)
+        batch, times = _read_only(flows.rows), (float(received_s), float(received_by_s))
         count = advance(queue, batch, *times, self._max_waiting, out.view(FLOW), origins)
         rows = out[:count] if 2 * count > len(out) else out[:count].copy()
 

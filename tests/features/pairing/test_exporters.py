@@ -13,7 +13,7 @@ either_kind = pytest.mark.parametrize("kind", [ONE_WAY, 0], ids=["one-way", "Zee
 
 
 def paired(*rows):
-    pairing = Pairing(30, 10_000)
+    pairing = Pairing(10_000)
     return Flows.concat([pairing.push(batch(*rows)), pairing.finish()]).rows
 
 
@@ -130,5 +130,5 @@ def test_more_exporters_than_the_table_holds():
 
 def test_the_callers_rows_are_left_alone():
     flows = batch(half(CLIENT, SERVER, "SAP", kind=0))
-    assert has(Pairing(30, 10).push(flows).rows, NO_REVERSE) == [True]
+    assert has(Pairing(10).push(flows).rows, NO_REVERSE) == [True]
     assert has(flows.rows, NO_REVERSE) == [False]

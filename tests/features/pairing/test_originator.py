@@ -20,7 +20,7 @@ A, B = "10.0.0.9", "198.51.100.7"
 
 
 def paired(*rows):
-    pairing = Pairing(30, 1000)
+    pairing = Pairing(1000)
     return Flows.concat([pairing.push(batch(*rows)), pairing.finish()]).rows
 
 
@@ -165,11 +165,18 @@ def test_like_icmp_messages_in_both_directions_are_not_a_pair(kind, code):
     assert rows["resp_packets"].tolist() == [0, 0]
 
 
-@pytest.mark.parametrize(("size", "kind"), [(28, -1), (60, -1), (84, -1), (56, 0), (120, 0)])
-def test_icmp_with_a_lost_type_is_a_question_only_at_a_pings_size(size, kind):
-    untyped = half(f"{B}:0", f"{A}:0", proto=ICMP, size=size)
-    assert paired(untyped)["src_port"].tolist() == [kind]
-    assert paired(half(f"{A}:3", f"{B}:3", proto=ICMP), untyped)["src_port"].tolist() == [3, 0]
+@pytest.mark.parametrize("kind", [0, -1])
+@pytest.mark.parametrize(
+    ("size", "asks"), [(28, True), (60, True), (84, True), (56, False), (120, False)]
+)
+def test_icmp_with_a_lost_type_is_a_question_only_at_a_pings_size(size, asks, kind):
+    rows = paired(half(f"{B}:{kind}", f"{A}:{kind}", proto=ICMP, size=size))
+    assert (rows["src_port"].tolist(), has(rows, NO_REVERSE)) == ([-1], [not asks])
+
+
+def test_type_0_is_an_echo_reply_from_an_exporter_that_gives_types():
+    rows = paired(half(f"{A}:3", f"{B}:3", proto=ICMP), half(f"{B}:0", f"{A}:0", proto=ICMP))
+    assert rows["src_port"].tolist() == [3, 0]
 
 
 @pytest.mark.parametrize("request_type", [8, 0], ids=["typed", "type lost by the exporter"])

@@ -37,13 +37,13 @@ def reply(flags="SAPF", at=0.0, **fields):
 
 
 def paired(*rows):
-    pairing = Pairing(30, 1000)
+    pairing = Pairing(1000)
     return Flows.concat([pairing.push(batch(*rows)), pairing.finish()]).rows
 
 
 def one_by_one(*rows):
     """Each record arrives after the one before has given up waiting."""
-    pairing = Pairing(30, 1000)
+    pairing = Pairing(1000)
     parts = [part for row in rows for part in (pairing.push(batch(row)), pairing.finish())]
     return Flows.concat(parts).rows
 
@@ -51,7 +51,7 @@ def one_by_one(*rows):
 def test_both_halves_come_out_at_once_with_the_pairs_values():
     flows = batch(reply("SAP", at=0.25, duration_s=2.0), request("SAF", duration_s=1.0))
     flows = Flows(flows.rows, flows.ids, {"label": np.array([b"a", b"b"])})
-    out = Pairing(30, 10).push(flows, 100.0)
+    out = Pairing(10).push(flows, 100.0)
     assert out.rows["offset"].tolist() == [0, 1]
     assert (out.ids.tolist(), out.columns["label"].tolist()) == ([b"id0", b"id1"], [b"a", b"b"])
     for row in out.rows:
@@ -64,24 +64,24 @@ def test_both_halves_come_out_at_once_with_the_pairs_values():
 
 
 def test_oriented_rows_are_returned_as_they_are():
-    pairing = Pairing(30, 10)
+    pairing = Pairing(10)
     pairing.push(batch(PROBE), 0.0)
     flows = batch(request(kind=0, resp_packets=3), half(CLIENT, SERVER, "S", kind=0), blank_rows(1))
     assert pairing.push(flows, 1.0) is flows
 
 
 def test_a_lone_half_waits_for_a_tick_and_holds_back_later_conversations():
-    pairing = Pairing(30, 10)
+    pairing = Pairing(10)
     assert not len(pairing.push(batch(PROBE), 100.1))
     assert not len(pairing.push(batch(request(), reply()), 500.0))
     assert (pairing.waiting, pairing.oldest_received_s) == (3, 100.1)
-    assert not len(pairing.tick(130.0))
-    assert pairing.tick(100.1 + 30).rows["resp_packets"].tolist() == [0, 7, 7]
+    assert not len(pairing.tick(100.0))
+    assert pairing.tick(100.1).rows["resp_packets"].tolist() == [0, 7, 7]
     assert (pairing.waiting, pairing.oldest_received_s) == (0, None)
 
 
 def test_rows_with_no_received_time_never_expire():
-    pairing = Pairing(30, 10)
+    pairing = Pairing(10)
     pairing.push(batch(PROBE), None)
     assert not len(pairing.tick(1e18))
     assert len(pairing.finish()) == 1
@@ -99,11 +99,11 @@ def test_rows_with_no_received_time_never_expire():
     ids=["multicast", "broadcast", "IPv6 multicast", "ICMP error", "no addresses"],
 )
 def test_what_can_have_no_mate_does_not_wait(row):
-    assert len(Pairing(30, 10).push(batch(row), 0.0)) == 1
+    assert len(Pairing(10).push(batch(row), 0.0)) == 1
 
 
 def test_the_bound_pushes_out_the_oldest():
-    pairing = Pairing(30, 4)
+    pairing = Pairing(4)
     out = pairing.push(batch(*[half(f"10.0.0.9:{n}", SERVER, "S") for n in range(11)]), 0.0)
     assert (out.rows["src_port"].tolist(), pairing.waiting) == (list(range(7)), 4)
 
@@ -187,7 +187,7 @@ def test_a_late_echo_reply_is_the_askers():
 
 
 def test_restore_under_a_smaller_bound_loses_nothing():
-    before, after = Pairing(30, 100), Pairing(30, 2)
+    before, after = Pairing(100), Pairing(2)
     before.push(batch(*[PROBE] * 9, request()), 0.0)
     after.restore(before.state())
     out = Flows.concat([after.push(batch(reply()), 1.0), after.finish()])
@@ -196,7 +196,7 @@ def test_restore_under_a_smaller_bound_loses_nothing():
 
 def test_a_newer_state_is_refused():
     with pytest.raises(ValueError, match="version 99"):
-        Pairing(30, 10).restore(Pairing(30, 10).state() | {"version": np.array([99])})
+        Pairing(10).restore(Pairing(10).state() | {"version": np.array([99])})
 
 
 ends = st.sampled_from(["10.0.0.1:53", "10.0.0.1:0", "10.0.0.2:8", "10.0.0.2:50000", "::1:-1"])
@@ -218,15 +218,15 @@ records = st.builds(
 
 def run(flows, max_waiting, cuts, restoring):
     """Ten rows arrive each second; `cuts` are further places where a batch ends."""
-    pairing, parts = Pairing(2, max_waiting), []
+    pairing, parts = Pairing(max_waiting), []
     edges = sorted({*range(0, len(flows), 10), *(cut % len(flows) for cut in cuts), len(flows)})
     for start, stop in pairwise(edges):
         if start % 10 == 0:
-            parts.append(pairing.tick(start // 10))
+            parts.append(pairing.tick(start // 10 - 2))
         parts.append(pairing.push(flows[start:stop], start // 10))
         assert pairing.waiting == stop - sum(map(len, parts)) <= max_waiting
         if restoring:
-            state, pairing = pairing.state(), Pairing(2, max_waiting)
+            state, pairing = pairing.state(), Pairing(max_waiting)
             pairing.restore(state)
     return Flows.concat([*parts, pairing.finish()])
 
@@ -262,11 +262,11 @@ def test_forwarded_rows_pass_straight_through():
         request(), reply(), PROBE, reply(at=500), request(kind=UNORIENTED, resp_packets=2)
     )
     forwarded = Flows(rows, np.zeros(len(rows), "S1"))
-    assert Pairing(30, 10).push(forwarded, 0.0) is forwarded
+    assert Pairing(10).push(forwarded, 0.0) is forwarded
 
 
 def test_ids_and_columns_of_differing_batches_stay_with_their_rows():
-    pairing = Pairing(30, 10)
+    pairing = Pairing(10)
     pairing.push(Flows(PROBE, np.array([b"a"]), {"score": np.array([1.5])}))
     pairing.push(Flows(request(), np.array([b"a longer id"]), {"label": np.array([b"scan"])}))
     out = pairing.finish()
