@@ -1,6 +1,6 @@
 """Flow rows written by hand, for the tests of pairing."""
 
-from ipaddress import ip_address
+from ipaddress import IPv6Address, ip_address
 
 import numpy as np
 
@@ -58,7 +58,7 @@ def batch(*rows):
 
 
 def end_of(row, side="src"):
-    address = ip_address(int(row[f"{side}_hi"]) << 64 | int(row[f"{side}_lo"]))
+    address = IPv6Address(int(row[f"{side}_hi"]) << 64 | int(row[f"{side}_lo"]))
     return f"{address.ipv4_mapped or address}:{row[f'{side}_port']}"
 
 
