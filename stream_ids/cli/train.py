@@ -3,7 +3,6 @@
 import os
 import shlex
 import textwrap
-from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -114,19 +113,21 @@ def _check_out(out: Path) -> None:
 
 
 def _describe_data(dataset: "Dataset") -> None:
-    kinds = list(dataset.inputs.values())
     label = f", classes from {dataset.label_column}" if dataset.label_column else ""
     stderr.print(printable(f"Read {len(dataset.labels):,} labelled rows ({dataset.kind}{label})"))
     labelled.report_omissions(dataset.omissions)
-    stderr.print(f"Features: {kinds.count('number')} numbers, {kinds.count('category')} categories")
-    by_reason = defaultdict(list)
-    for name, reason in dataset.left_out.items():
-        by_reason[reason].append(printable(name))
-    if by_reason:
+    stderr.print(f"Features: {len(dataset.columns)}")
+    if categories := [name for name, kind in dataset.inputs.items() if kind == "category"]:
+        _print_names("as categories", categories)
+    if dataset.left_out:
         stderr.print("Columns left out (--keep brings one back):")
-    for reason, names in by_reason.items():
-        text = f"{reason}: {', '.join(names)}"
-        stderr.print(textwrap.fill(text, _WIDTH, initial_indent="  ", subsequent_indent="    "))
+    for reason in dict.fromkeys(dataset.left_out.values()):
+        _print_names(reason, [name for name, why in dataset.left_out.items() if why == reason])
+
+
+def _print_names(title: str, names: list[str]) -> None:
+    text = printable(f"{title}: {', '.join(names)}")
+    stderr.print(textwrap.fill(text, _WIDTH, initial_indent="  ", subsequent_indent="    "))
 
 
 def _fit(dataset: "Dataset", options: "TrainOptions") -> "Model":

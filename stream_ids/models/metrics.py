@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from stream_ids.errors import InputError
-from stream_ids.models.decision import NORMAL, Decision
+from stream_ids.models.decision import NORMAL, UNKNOWN_ATTACK, Decision
 
 MAX_CLASSES = 500
 CALIBRATION_BINS = 10
@@ -25,7 +25,7 @@ def _rate(part: float, whole: float) -> float | None:
 def _in_order(classes: set[str]) -> tuple[str, ...]:
     if len(classes) > MAX_CLASSES:
         raise InputError(f"there are over {MAX_CLASSES} classes; is --label the right column?")
-    return (NORMAL, *sorted(classes - {NORMAL}))
+    return (NORMAL, *sorted(classes - {NORMAL}, key=lambda name: (name == UNKNOWN_ATTACK, name)))
 
 
 def class_codes(names: np.ndarray, classes: Sequence[str]) -> np.ndarray:
@@ -44,7 +44,7 @@ class ClassScores:
     precision: float | None
     recall: float | None
     f1: float | None
-    false_positive_rate: float | None  # other classes' rows that were given this label
+    false_positive_rate: float | None  # other classes' rows that were called this attack
     flagged: float | None  # its rows that were called any attack, the right one or not
 
 
@@ -119,7 +119,7 @@ class Confusion:
                 precision=_rate(hits, predicted[i]) if true[i] else None,
                 recall=_rate(hits, true[i]),
                 f1=_rate(2 * hits, true[i] + predicted[i]) if true[i] else None,
-                false_positive_rate=_rate(predicted[i] - hits, total - true[i]),
+                false_positive_rate=_rate(predicted[i] - hits, total - true[i]) if i else None,
                 flagged=_rate(true[i] - self.counts[i, 0], true[i]),
             )
             for i, (name, hits) in enumerate(zip(self.classes, self.counts.diagonal(), strict=True))

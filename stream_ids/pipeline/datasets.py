@@ -59,7 +59,9 @@ class Omissions:
         for each in rejects[: MAX_EXAMPLES - len(self.examples)]:
             self.examples.append(f"{files[each.source]}, line {each.offset}: {each.detail}")
 
-    def nothing_left(self) -> InputError:
+    def nothing_left(self, paths: Sequence[Path]) -> InputError:
+        if not (self.unlabelled or self.rejects):
+            return InputError(f"found no rows in {', '.join(map(str, paths))}")
         counts = f"{self.unlabelled:,} have no label and {self.rejects.total():,} were rejected"
         return InputError(
             "; ".join([f"no labelled row could be read: {counts}", *self.examples[:1]])
@@ -105,7 +107,7 @@ def load_dataset(
         omissions.add_rejects(table.rejects, paths)
     omissions.unlabelled = table.unlabelled
     if not len(table.classes):
-        raise omissions.nothing_left()
+        raise omissions.nothing_left(paths)
     labels = _as_text(table.classes)
     return Dataset(table.layout, table.columns, labels, omissions, table.label, table.left_out)
 
@@ -134,7 +136,7 @@ def labelled_batches(
                 columns = {name: flows.columns[name][labelled] for name in inputs}
                 yield columns, _as_text(flows.columns[LABEL][labelled])
     if not found_any:
-        raise omissions.nothing_left()
+        raise omissions.nothing_left(paths)
 
 
 def _counted(batches: Iterable[Decoded], path: Path, omissions: Omissions) -> Iterator[Flows]:

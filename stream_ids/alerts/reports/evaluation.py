@@ -1,6 +1,7 @@
 """The page that `evaluate --report` writes."""
 
 from collections.abc import Mapping
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,8 @@ def evaluation_page(
     return render(
         "evaluation.html",
         result=result,
+        # A report gets passed on, so it names files but not the folders that they were in.
+        files=[PurePath(path).name for path in result["files"]],
         curves={name: points for name, curve in curves.items() if (points := _thinned(curve))},
         reliability=[(each["confidence"], each["accuracy"]) for each in result["calibration"]],
         features={

@@ -45,8 +45,11 @@ _BY_NAME = {
     r"|(attack|threat|malware)_?(cat|category|type|name|class|family|sub_?category|tool|flag)",
 }
 _DATE = re.compile(
-    rb"\d{1,4}[-/.]\w{1,3}[-/.]\d{2,4}(\b|t)|\d{1,2}:\d\d|.*[a-z]{3}.*\b(19|20)\d\d$"
+    rb"\d{1,4}[-/.]\w{1,3}[-/.]\d{2,4}(\b|t)|\d{1,2}:\d\d"
+    rb"|(\w+\W+){0,2}(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\W+\d"
 )
+# From 1995 to 2040: in seconds or a finer unit since 1970, and in a spreadsheet's days.
+_CLOCK_RANGES = [(8e8 * unit, 2.2e9 * unit) for unit in (1, 1e3, 1e6, 1e9)] + [(34_700, 51_100)]
 _MAC = re.compile(rb"([0-9a-f]{2}[:-]){5}[0-9a-f]{2}$")
 
 
@@ -110,11 +113,7 @@ def _in_numbers(numbers: np.ndarray) -> str | None:
         return None
     count, distinct = len(numbers), len(np.unique(numbers))
     low, high = np.quantile(numbers, [0.05, 0.95])
-    # Between 1995 and 2040, and within a few years, in seconds or a finer unit.
-    if any(
-        8e8 < low / unit <= high / unit < min(2.2e9, 1.1 * low / unit)
-        for unit in (1, 1e3, 1e6, 1e9)
-    ):
+    if high < 1.03 * low and any(first < low < last for first, last in _CLOCK_RANGES):
         return CLOCK
     whole = bool((numbers == numbers.round()).all())
     # Measurements drawn from this range would repeat many times over.

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from unicodedata import normalize
 
 import numpy as np
 
@@ -13,18 +14,21 @@ NUMBER, CATEGORY = "number", "category"
 MAX_WORD_CHARACTERS = 80
 
 _HEX = re.compile(r"0x[0-9a-f]{1,12}")
+_DECIMAL = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 _TRUTH = {"true": 1.0, "false": 0.0}
 
 
-def _word(cell: str) -> bytes:
-    word = cell.strip().lower()[:MAX_WORD_CHARACTERS]
-    return b"" if word in MISSING else word.encode(errors="replace")
+def _word(cell: str) -> str:
+    word = normalize("NFKC", cell.strip()[:MAX_WORD_CHARACTERS]).lower().rstrip(".")
+    return "" if word in MISSING else word
 
 
 def _number_in_words(cell: str) -> float:
     """UNSW-NB15 has ports in hexadecimal; JSON and Parquet have booleans where CSV has 0 and 1."""
-    word = cell.strip().lower()
-    return int(word, 16) if _HEX.fullmatch(word) else _TRUTH.get(word, np.nan)
+    word = _word(cell).replace("\N{MINUS SIGN}", "-")
+    if _HEX.fullmatch(word):
+        return int(word, 16)
+    return float(word) if _DECIMAL.fullmatch(word) else _TRUTH.get(word, np.nan)
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,7 +50,7 @@ class Values:
             if rest.any():
                 numbers[rest] = cells[rest].lookup(_number_in_words, float)
                 rest &= np.isnan(numbers)
-                found = cells[rest].lookup(_word, "S")
+                found = cells[rest].lookup(lambda cell: _word(cell).encode(), "S")
                 words = np.zeros(len(cells), found.dtype)
                 words[rest] = found
         return Values(numbers, words)
