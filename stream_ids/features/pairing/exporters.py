@@ -18,6 +18,7 @@ from stream_ids.flows.record import (
     REQUEST_HALF,
     SYN,
     TCP,
+    UDP,
     UNORIENTED,
 )
 
@@ -31,6 +32,9 @@ EXPORTER = np.dtype(
         # A moving average over established TCP connections: 1 when seen from one side only.
         ("one_sided_share", "f8"),
         ("connections", "i4"),
+        # Unanswered DNS and QUIC requests since anything was last answered, and the last's size.
+        ("lone_queries", "i8"),
+        ("last_query_ip_bytes", "f8"),
         ("saw_both", "?"),
         ("gives_icmp_types", "?"),
     ],
@@ -43,6 +47,8 @@ _MIN_ONE_SIDED = 4
 # Well under a half: behind a NAT or with asymmetric routes, only part of the traffic pairs.
 _ONE_DIRECTION_SHARE = 0.25
 _BOTH_DIRECTIONS_SHARE = 0.1
+_QUERY_PORTS = (53, 443)
+_MIN_LONE_QUERIES, _MIN_LONE_QUERIES_AFTER_AN_ANSWER = 8, 1024
 # More than IPv6 and TCP headers with the usual options, so the packets held data.
 _DATA_PACKET_BYTES = 84
 
@@ -58,7 +64,7 @@ def find_exporter(exporters: np.ndarray, row: Record) -> Record:
         if entry.key == 0:
             break
     entry.key, entry.connections, entry.one_sided_share = key, 0, 0.0
-    entry.saw_both = entry.gives_icmp_types = False
+    entry.lone_queries, entry.saw_both, entry.gives_icmp_types = 0, False, False
     return entry
 
 
@@ -68,15 +74,28 @@ def sees_both_directions(exporter: Record) -> bool:
 
 
 @njit(cache=True, nogil=True)
+def _sees_one_direction(exporter: Record) -> bool:
+    share = exporter.one_sided_share
+    if share >= _ONE_DIRECTION_SHARE and round(share * exporter.connections) >= _MIN_ONE_SIDED:
+        return True
+    needed = _MIN_LONE_QUERIES_AFTER_AN_ANSWER if exporter.saw_both else _MIN_LONE_QUERIES
+    return exporter.lone_queries >= needed
+
+
+@njit(cache=True, nogil=True)
 def learn(exporter: Record, row: Record) -> None:
     """Take one new conversation as evidence of what its exporter sees.
 
-    Only TCP that carried data counts, since that cannot happen without an answer. Scans carry
-    none. A flood may, so a run between the same hosts, or of like single packets, counts once.
+    TCP that carried data is proof, since that cannot happen without an answer. Scans carry none.
+    A flood may, so a run between the same hosts, or of like single packets, counts once. Where
+    there is only UDP, real queries differ in size and a sweep's probes do not.
     """
     forward, backward = source_spoke(row), destination_spoke(row)
     if forward and backward:
-        exporter.saw_both = True
+        exporter.saw_both, exporter.lone_queries = True, 0
+    elif row.proto == UDP and row.dst_port in _QUERY_PORTS and forward:
+        exporter.lone_queries += row.orig_ip_bytes != exporter.last_query_ip_bytes
+        exporter.last_query_ip_bytes = row.orig_ip_bytes
     packets = row.orig_packets + row.resp_packets
     ip_bytes = row.orig_ip_bytes + row.resp_ip_bytes
     if row.proto != TCP or not ip_bytes > _DATA_PACKET_BYTES * packets > 0:
@@ -102,10 +121,7 @@ def reverse_unseen(exporter: Record, row: Record) -> bool:
         return False
     if has_flags(row) and row.orig_flags & ACK and row.orig_flags & (SYN | PSH):
         return True
-    return row.sampling_rate > 1 or (
-        exporter.one_sided_share >= _ONE_DIRECTION_SHARE
-        and round(exporter.one_sided_share * exporter.connections) >= _MIN_ONE_SIDED
-    )
+    return row.sampling_rate > 1 or _sees_one_direction(exporter)
 
 
 @njit(cache=True, nogil=True)
