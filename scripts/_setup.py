@@ -20,6 +20,15 @@ PROGRAMS = {
     "redis-server": ("redis-server", "redis"),
     "softflowd": ("softflowd", "softflowd"),
     "nfacctd": ("pmacct", "pmacct"),
+    "chromium": ("chromium", "chromium"),
+    "openssl": ("openssl", "openssl"),
+    "git": ("git", "git"),
+    "ps": ("procps", "procps"),
+}
+DAEMONS = {
+    "pmacct": ("pmacctd", "nfacctd", "sfacctd", "uacctd"),
+    "softflowd": ("softflowd",),
+    "redis-server": ("redis-server",),
 }
 
 
@@ -41,8 +50,12 @@ def need_programs(*programs: str) -> None:
             f"  macOS:           brew install {' '.join(homebrew)}"
         )
     say(f"Installing {', '.join(debian)}")
-    # At run level 1 the packages start no daemons; the tests start their own, on loopback.
-    env = os.environ | {"DEBIAN_FRONTEND": "noninteractive", "RUNLEVEL": "1"}
+    # The tests start their own servers, on loopback; the packages' daemons are not wanted.
+    units = [unit for package in debian for unit in DAEMONS.get(package, ())]
+    if units and Path("/run/systemd/system").exists():
+        say(f"Masking the services {', '.join(units)}; `systemctl unmask` undoes that")
+        subprocess.run(["systemctl", "mask", "--quiet", *units], check=True)
+    env = os.environ | {"DEBIAN_FRONTEND": "noninteractive"}
     for command in (["update"], ["install", "-y", "--no-install-recommends", *debian]):
         subprocess.run(["apt-get", "-qq", *command], check=True, env=env, stdout=sys.stderr)
 

@@ -6,7 +6,7 @@ from ipaddress import IPv4Network, IPv6Network, ip_network
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, ValidationError, model_validator
+from pydantic import BeforeValidator, Field, SecretStr, ValidationError, model_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 from pydantic_settings import SettingsError as SourceError
 
@@ -41,10 +41,14 @@ class Settings(BaseSettings):
     app_id: Topic = "stream-ids"
     flow_topics: Annotated[tuple[Topic, ...], NoDecode, Listed, Field(min_length=1)] = ("flows",)
     verdict_topic: Topic = "verdicts"
+    incident_topic: Topic = "incidents"
     reject_topic: Topic = "rejects"
+    label_topic: Topic | None = None
     partitions: int = Field(8, ge=1, le=256)
     session_timeout_s: float = Field(15, ge=6, le=600)
-    block_rows: int = Field(8192, ge=1, le=65_536)
+    stall_timeout_s: float = Field(120, ge=5)
+    embedded_broker: bool = False
+    block_rows: int = Field(16_384, ge=1, le=65_536)
 
     model: Path | None = None
     device: Literal["auto", "cpu", "gpu"] = "auto"
@@ -52,11 +56,20 @@ class Settings(BaseSettings):
     field_map: dict[str, str] = {}
     pair_wait_s: float = Field(30, gt=0, le=3600)
 
+    redis_url: SecretStr | None = None
+    rules_file: Path | None = None
+    never_block: Annotated[tuple[Network, ...], NoDecode, Listed] = ()
+    incident_format: Literal["native", "ecs", "ocsf"] = "native"
+    incident_retention_days: float = Field(30, gt=0)
+    max_stored_incidents: int = Field(200_000, ge=1)
+    console_token: SecretStr | None = None
+
     @model_validator(mode="after")
     def _topics_differ(self) -> Self:
-        outputs = (self.verdict_topic, self.reject_topic)
-        if len(set(outputs)) < len(outputs) or set(outputs) & set(self.flow_topics):
-            raise ValueError("the flow, verdict and reject topics must all have different names")
+        outputs = (self.verdict_topic, self.incident_topic, self.reject_topic)
+        names = [*set(self.flow_topics), *outputs, self.label_topic]
+        if twice := {name for name in names if names.count(name) > 1}:
+            raise ValueError(f"each topic needs a name of its own, but two are {twice.pop()}")
         return self
 
     @classmethod

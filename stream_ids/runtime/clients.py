@@ -1,0 +1,106 @@
+"""confluent-kafka producers and consumers, configured in one place."""
+
+import logging
+from collections import deque
+from collections.abc import Callable, Sequence
+from itertools import repeat
+from typing import Any
+
+from confluent_kafka import Consumer, KafkaError, Message, Producer
+
+from stream_ids.errors import BrokerError
+from stream_ids.runtime.settings import Settings
+
+log = logging.getLogger("stream_ids.kafka")
+
+QUEUE_MESSAGES = 500_000
+BURST_MESSAGES = 10_000
+
+
+def connection(settings: Settings) -> dict[str, Any]:
+    return {
+        "bootstrap.servers": ",".join(settings.brokers),
+        "client.id": settings.app_id,
+        "allow.auto.create.topics": False,
+        "enable.metrics.push": False,
+        "socket.nagle.disable": True,
+        "reconnect.backoff.max.ms": 2000,
+        "logger": log,
+        "log_level": 3,
+    }
+
+
+def consumer(settings: Settings, group: str, **extra: Any) -> Consumer:
+    """A consumer that commits only when told to, and prefetches a bounded amount."""
+    return Consumer(
+        connection(settings)
+        | {
+            "group.id": group,
+            "enable.auto.commit": False,
+            "enable.auto.offset.store": False,
+            "auto.offset.reset": "earliest",
+            "session.timeout.ms": int(settings.session_timeout_s * 1000),
+            "heartbeat.interval.ms": 1000,
+            "fetch.queue.backoff.ms": 20,
+            # The embedded broker holds an empty fetch for the whole wait, even when data arrives.
+            "fetch.wait.max.ms": 50 if settings.embedded_broker else 500,
+            "queued.max.messages.kbytes": 32_768,
+            "fetch.max.bytes": 4_194_304,
+        }
+        | {name.replace("_", "."): value for name, value in extra.items()}
+    )
+
+
+class Sender:
+    """A producer that retries for ever, keeps order without gaps, and knows what failed.
+
+    Nothing counts as sent until `flush` has returned.
+    """
+
+    def __init__(self, settings: Settings, **extra: Any) -> None:
+        self._failure = ""
+        self._producer = Producer(
+            connection(settings)
+            | {
+                "enable.idempotence": True,
+                "enable.gapless.guarantee": True,
+                "message.timeout.ms": 0,
+                "compression.type": "lz4",
+                "linger.ms": 5,
+                "queue.buffering.max.messages": QUEUE_MESSAGES,
+                "partitioner": "murmur2_random",
+                "delivery.report.only.error": True,
+                "on_delivery": self._undelivered,
+            }
+            | {name.replace("_", "."): value for name, value in extra.items()}
+        )
+
+    def _undelivered(self, error: KafkaError, message: Message) -> None:
+        self._failure = (
+            self._failure or f"Kafka refused a write to {message.topic()}: {error.str()}"
+        )
+
+    def send(
+        self, topic: str, value: bytes | None, key: bytes | None = None, partition: int = -1
+    ) -> None:
+        self._make_room()
+        self._producer.produce(topic, value, key, partition)
+
+    def send_all(self, topic: str, values: Sequence[bytes], keys: Sequence[bytes | None]) -> None:
+        for start in range(0, len(values), BURST_MESSAGES):
+            self._make_room()
+            burst = slice(start, start + BURST_MESSAGES)
+            # `map` keeps the loop in C.
+            deque(map(self._producer.produce, repeat(topic), values[burst], keys[burst]), 0)
+
+    def _make_room(self) -> None:
+        if len(self._producer) > QUEUE_MESSAGES // 5:
+            self.flush()
+
+    def flush(self, while_waiting: Callable[[], None] | None = None) -> None:
+        """Return once everything sent is on the brokers, or raise `BrokerError`."""
+        while self._producer.flush(1.0) and not self._failure:
+            if while_waiting:
+                while_waiting()
+        if self._failure:
+            raise BrokerError(self._failure)

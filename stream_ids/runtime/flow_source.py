@@ -1,0 +1,198 @@
+"""Read the flow topics in time order, and notice what retention took before we read it."""
+
+import logging
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
+
+from stream_ids.errors import BrokerError
+from stream_ids.runtime import merge
+from stream_ids.runtime.clients import consumer
+from stream_ids.runtime.cluster import Cluster, Partition
+from stream_ids.runtime.merge import Lane
+from stream_ids.runtime.settings import Settings
+from stream_ids.runtime.topics import Topics
+
+log = logging.getLogger(__name__)
+
+GATHER_S = 0.04
+IDLE_S = 0.5
+FETCH_MESSAGES = 16_384
+REFUSED = {KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError.GROUP_AUTHORIZATION_FAILED}
+
+
+class FlowSource:
+    """`on_expired(lane, first_offset, count)` reports records that were deleted unread.
+
+    `before_commit` must make durable everything that `take` has returned.
+    """
+
+    def __init__(
+        self,
+        settings: Settings,
+        cluster: Cluster,
+        on_expired: Callable[[Lane, int, int], None],
+        before_commit: Callable[[], None],
+    ) -> None:
+        self.topic_names: dict[int, str] = {}
+        self._cluster, self._group = cluster, Topics(settings).ingest_group
+        self._on_expired, self._before_commit = on_expired, before_commit
+        self._lanes: dict[Partition, Lane] = {}
+        self._committed: dict[Partition, int] = {}
+        self._fruitless_s = 0.0
+        self._consumer = consumer(
+            settings,
+            self._group,
+            enable_partition_eof=True,
+            # Small fetches keep the partitions abreast. A larger message still gets through.
+            max_partition_fetch_bytes=262_144,
+            # How soon a new flow topic, or a new partition of one, is found.
+            topic_metadata_refresh_interval_ms=3000,
+            partition_assignment_strategy="roundrobin",
+        )
+        self._consumer.subscribe(
+            list(settings.flow_topics), on_assign=self._assigned, on_revoke=self._revoked
+        )
+
+    def _assigned(self, _consumer: Any, partitions: list[TopicPartition]) -> None:
+        self._lanes = {}
+        self._committed = self._cluster.committed(
+            self._group, [(at.topic, at.partition) for at in partitions]
+        )
+        sources = {topic: self._source(topic) for topic in {at.topic for at in partitions}}
+        for at in partitions:
+            key = (at.topic, at.partition)
+            self._lanes[key] = Lane(sources[at.topic], at.partition, self._committed.get(key))
+        # librdkafka remembers a pause across assignments.
+        self._consumer.assign(partitions)
+        self._consumer.resume(partitions)
+
+    def _source(self, topic: str) -> int:
+        source = self._cluster.source(topic)
+        self.topic_names[source] = topic
+        return source
+
+    def _revoked(self, _consumer: Any, _partitions: list[TopicPartition]) -> None:
+        self.commit()
+        self._lanes = {}
+
+    def take(self, limit: int) -> tuple[list[bytes | None], np.ndarray]:
+        """The next messages and their positions; none if nothing arrives within a moment."""
+        lanes = self._lanes.values()
+        if sum(len(lane.values) for lane in lanes) >= limit:
+            values, positions = merge.take(lanes, limit)
+            if values:
+                return values, positions
+        started = time.monotonic()
+        if all(lane.caught_up and not lane.values for lane in lanes):
+            self.fetch(1, IDLE_S)
+        if not all(lane.caught_up and not lane.values for lane in self._lanes.values()):
+            self.fetch(FETCH_MESSAGES, GATHER_S)
+        values, positions = merge.take(self._lanes.values(), limit)
+        held_up = not values and any(lane.values for lane in self._lanes.values())
+        self._fruitless_s = self._fruitless_s + time.monotonic() - started if held_up else 0
+        if self._fruitless_s > merge.PATIENCE_S:
+            merge.stop_waiting(self._lanes.values())
+        return values, positions
+
+    def fetch(self, count: int, timeout_s: float) -> None:
+        """Move messages into the lanes. This also keeps us in the consumer group."""
+        if messages := self._consumer.consume(count, timeout_s):
+            self._sort(messages)
+        for key, lane in self._lanes.items():
+            if lane.should_pause(len(self._lanes)) != lane.paused:
+                lane.paused = not lane.paused
+                switch = self._consumer.pause if lane.paused else self._consumer.resume
+                switch([TopicPartition(*key)])
+
+    def _sort(self, messages: list[Message]) -> None:
+        """Messages come in runs from one partition; an error or end-of-partition stands alone."""
+        count = len(messages)
+        partitions = np.array(list(map(Message.partition, messages)), float)
+        offsets = np.array(list(map(Message.offset, messages)), float)
+        alone = np.fromiter(map(bool, map(Message.error, messages)), bool, count)
+        breaks = (np.diff(partitions) != 0) | (np.diff(offsets) <= 0) | alone[1:] | alone[:-1]
+        if len(self.topic_names) > 1:
+            topics = np.array(list(map(Message.topic, messages)), object)
+            breaks |= topics[1:] != topics[:-1]
+        edges = [0, *(np.flatnonzero(breaks) + 1).tolist(), count]
+        for start, stop in zip(edges, edges[1:], strict=False):  # noqa: RUF007
+            if error := messages[start].error():
+                self._event(messages[start], error)
+            else:
+                self._add(messages[start:stop], offsets[start:stop].astype(np.int64))
+
+    def _add(self, run: list[Message], offsets: np.ndarray) -> None:
+        key = _partition(run[0])
+        if key not in self._lanes:
+            return
+        lane = self._advance(key, int(offsets[0]))
+        for gap in np.flatnonzero(np.diff(offsets) > 1)[-1:]:
+            self._check_gap(key, offsets, int(gap))
+        times_ms = np.array([stamp for _, stamp in map(Message.timestamp, run)], np.int64)
+        # A stamp from the future would hold its partition back until all the others caught up.
+        np.minimum(times_ms, int(time.time() * 1000), out=times_ms)
+        lane.add(list(map(Message.value, run)), offsets, times_ms)
+
+    def _check_gap(self, key: Partition, offsets: np.ndarray, last_gap: int) -> None:
+        start = self._cluster.starts([key])[key]
+        for gap in np.flatnonzero(np.diff(offsets[: last_gap + 2]) > 1):
+            self._report(key, int(offsets[gap]) + 1, min(start, int(offsets[gap + 1])))
+
+    def _report(self, key: Partition, first: int, stop: int) -> None:
+        if stop > first:
+            self._on_expired(self._lanes[key], first, stop - first)
+
+    def _advance(self, key: Partition, offset: int) -> Lane:
+        """The lane, checked against the offset at which the partition goes on."""
+        lane = self._lanes[key]
+        if lane.next_offset is not None and offset < lane.next_offset:
+            if self._source(key[0]) != lane.source:
+                raise BrokerError(f"the topic {key[0]} was deleted and made again; restart")
+            log.warning("%s[%d] went back from %d to %d", *key, lane.next_offset, offset)
+        elif lane.next_offset is not None and offset > lane.next_offset:
+            # Transaction markers and compaction leave gaps too, but not before the log's start.
+            self._report(key, lane.next_offset, min(offset, self._cluster.starts([key])[key]))
+        return lane
+
+    def _event(self, message: Message, error: KafkaError) -> None:
+        if error.code() == KafkaError._PARTITION_EOF:
+            if (key := _partition(message)) in self._lanes:
+                end = message.offset() or 0
+                lane = self._advance(key, end)
+                lane.caught_up, lane.next_offset = True, end
+        elif error.fatal() or error.code() in REFUSED:
+            raise BrokerError(f"cannot read the flow topic: {error.str()}")
+        elif error.code() == KafkaError.UNKNOWN_TOPIC_OR_PART:
+            log.warning("Waiting for the flow topic %s, which does not exist yet", message.topic())
+        else:
+            log.warning("Reading the flow topic: %s", error.str())
+
+    def commit(self) -> None:
+        """Record that everything returned by `take` is dealt with."""
+        self._before_commit()
+        moved = {
+            key: lane.passed_offset
+            for key, lane in self._lanes.items()
+            if lane.passed_offset is not None and lane.passed_offset != self._committed.get(key)
+        }
+        if not moved:
+            return
+        try:
+            offsets = [TopicPartition(*key, offset) for key, offset in moved.items()]
+            self._consumer.commit(offsets=offsets, asynchronous=False)
+            self._committed |= moved
+        except KafkaException as error:
+            # The records are read again, and enrich drops the repeats.
+            log.warning("Could not commit flow offsets: %s", error.args[0].str())
+
+    def close(self) -> None:
+        self.commit()
+        self._consumer.close()
+
+
+def _partition(message: Message) -> Partition:
+    return message.topic() or "", message.partition() or 0

@@ -1,0 +1,98 @@
+"""Merge the partitions of the flow topics by Kafka timestamp.
+
+On a backlog, a consumer reads one partition minutes ahead of another. Where producers do not key
+by host, that would scatter each host's flows in time and spoil its windows.
+"""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from stream_ids.flows.record import POSITION
+
+# All lanes together hold about this much before the fullest are paused.
+BUFFER_BYTES = 96 << 20
+BYTES_PER_MESSAGE = 100
+# A partition that is neither caught up nor delivering, say for want of a leader, is waited for
+# only this long.
+PATIENCE_S = 5.0
+
+
+def _no_numbers() -> np.ndarray:
+    return np.empty(0, np.int64)
+
+
+@dataclass
+class Lane:
+    """What has been fetched from one partition and not yet passed on."""
+
+    source: int
+    partition: int
+    next_offset: int | None = None  # of the next message to fetch
+    caught_up: bool = False
+    paused: bool = False
+    clock_ms: float = -math.inf
+    held_bytes: float = 0
+    values: list[bytes | None] = field(default_factory=list)
+    offsets: np.ndarray = field(default_factory=_no_numbers)
+    times_ms: np.ndarray = field(default_factory=_no_numbers)
+
+    def add(self, values: list[bytes | None], offsets: np.ndarray, times_ms: np.ndarray) -> None:
+        # Times are made to rise, so that merging keeps each partition's own order.
+        times_ms = np.maximum.accumulate(np.maximum(times_ms, int(max(self.clock_ms, -1))))
+        self.values += values
+        self.offsets = np.concatenate([self.offsets, offsets])
+        self.times_ms = np.concatenate([self.times_ms, times_ms])
+        self.held_bytes += sum(map(len, filter(None, values))) + BYTES_PER_MESSAGE * len(values)
+        self.clock_ms, self.next_offset = int(times_ms[-1]), int(offsets[-1]) + 1
+        self.caught_up = False
+
+    def remove(self, count: int) -> None:
+        self.held_bytes *= 1 - count / len(self.values)
+        del self.values[:count]
+        self.offsets, self.times_ms = self.offsets[count:], self.times_ms[count:]
+
+    @property
+    def passed_offset(self) -> int | None:
+        """Everything before this offset has been passed on."""
+        return int(self.offsets[0]) if self.values else self.next_offset
+
+    def should_pause(self, lanes: int) -> bool:
+        return self.held_bytes > BUFFER_BYTES / lanes / (2 if self.paused else 1)
+
+
+def take(lanes: Iterable[Lane], limit: int) -> tuple[list[bytes | None], np.ndarray]:
+    """Up to `limit` of the oldest messages that no lane can still undercut, with positions."""
+    lanes = list(lanes)
+    horizon_ms = min((lane.clock_ms for lane in lanes if not lane.caught_up), default=math.inf)
+    ready = [
+        (lane, count)
+        for lane in lanes
+        if lane.values
+        and (count := int(np.searchsorted(lane.times_ms[:limit], horizon_ms, "right")))
+    ]
+    if not ready:
+        return [], np.empty(0, POSITION)
+    times_ms = np.concatenate([lane.times_ms[:count] for lane, count in ready])
+    order = np.argsort(times_ms, kind="stable")[:limit]
+    owners = np.repeat(np.arange(len(ready)), [count for _, count in ready])[order]
+
+    positions = np.zeros(len(order), POSITION)
+    values = np.empty(len(order), object)
+    for number, (lane, _) in enumerate(ready):
+        places = np.flatnonzero(owners == number)
+        if count := len(places):
+            values[places] = np.fromiter(lane.values, object, count)
+            positions["offset"][places] = lane.offsets[:count]
+            lane.remove(count)
+    positions["source"] = np.array([lane.source for lane, _ in ready], np.uint64)[owners]
+    positions["partition"] = np.array([lane.partition for lane, _ in ready])[owners]
+    return values.tolist(), positions
+
+
+def stop_waiting(lanes: Iterable[Lane]) -> None:
+    """Treat the lanes that have nothing as caught up, until they deliver again."""
+    for lane in lanes:
+        lane.caught_up |= not lane.values

@@ -1,0 +1,212 @@
+"""Run this worker's partitions of the routed topic through their shards, and keep their cursor.
+
+Each partition has two offsets. Its snapshot says where to replay from. Its committed offset says
+how far verdicts are delivered. Between the two, replay rebuilds the state and emits nothing.
+"""
+
+import logging
+import time
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field, replace
+
+from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
+
+from stream_ids.errors import BrokerError
+from stream_ids.flows.place import PLACE, places
+from stream_ids.flows.record import Flows
+from stream_ids.pipeline.shard import Enriched, Shard, by_partition
+from stream_ids.runtime import blocks
+from stream_ids.runtime.clients import Sender, consumer
+from stream_ids.runtime.cluster import Cluster
+from stream_ids.runtime.settings import Settings
+from stream_ids.runtime.snapshots import Snapshot, Snapshots
+from stream_ids.runtime.ticks import IngestClock
+from stream_ids.runtime.topics import Topics
+
+log = logging.getLogger(__name__)
+
+# Whichever comes first. Replaying this much takes about a second a partition.
+SNAPSHOT_EVERY_BYTES = 64 << 20
+SNAPSHOT_EVERY_BLOCKS = 5000
+GATHER_S = 0.005
+MAX_BLOCKS_A_ROUND = 8
+
+
+class Displaced(Exception):
+    """Another worker has trimmed what we were reading, so ours is no longer the newest state."""
+
+
+@dataclass
+class Cursor:
+    shard: Shard
+    next_offset: int
+    delivered: int
+    unsaved_bytes: int = 0
+    unsaved_blocks: int = 0
+
+    def snapshot(self) -> Snapshot:
+        self.unsaved_bytes = self.unsaved_blocks = 0
+        return Snapshot.of(self.next_offset, self.shard.state())
+
+
+@dataclass
+class Progress:
+    """By partition, what may be recorded once the flows before it are delivered."""
+
+    offsets: dict[int, int] = field(default_factory=dict)
+    snapshots: dict[int, Snapshot] = field(default_factory=dict)
+
+    def update(self, later: "Progress") -> None:
+        self.offsets |= later.offsets
+        self.snapshots |= later.snapshots
+
+
+def _placed(enriched: Enriched, partition: int, offset: int) -> Enriched:
+    flows = enriched.flows
+    columns = {**flows.columns, PLACE: places(partition, offset, len(flows))}
+    return replace(enriched, flows=Flows(flows.rows, flows.ids, columns))
+
+
+class RoutedLog:
+    def __init__(
+        self, settings: Settings, cluster: Cluster, partitions: int, sender: Sender
+    ) -> None:
+        self._settings, self._cluster, self._sender = settings, cluster, sender
+        self._topic, self._group = Topics(settings).routed, Topics(settings).enrich_group
+        self._partitions = partitions
+        self._snapshots = Snapshots(
+            settings, sender, Topics(settings).state, cluster.source(self._topic)
+        )
+        self._clock = IngestClock(settings, cluster)
+        # Blocks are compressed, and these limits count them as they are on the wire.
+        self._consumer = consumer(
+            settings,
+            self._group,
+            auto_offset_reset="error",
+            max_partition_fetch_bytes=262_144,
+            fetch_max_bytes=2_097_152,
+        )
+        self._cursors: dict[int, Cursor] = {}
+
+    def open(self, owned: Collection[int]) -> None:
+        self._cursors = {}
+        self._consumer.unassign()
+        if not owned:
+            return
+        keys = [(self._topic, partition) for partition in owned]
+        # In this order: the log's start never passes a snapshot that is already stored.
+        starts, snapshots = self._cluster.starts(keys), self._snapshots.load(owned)
+        delivered, ends = self._cluster.committed(self._group, keys), self._cluster.ends(keys)
+        for key in keys:
+            shard, offset = Shard(key[1], self._partitions), starts[key]
+            snapshot = snapshots.pop(key[1], None)
+            if snapshot and offset <= snapshot.offset <= ends[key]:
+                shard.restore(snapshot.state())
+                offset = snapshot.offset
+            elif offset or snapshot:
+                log.error("%s[%d] has no usable snapshot; its host windows start afresh", *key)
+            self._cursors[key[1]] = Cursor(shard, offset, min(delivered.get(key, 0), ends[key]))
+        self._consumer.assign(
+            [
+                TopicPartition(self._topic, n, cursor.next_offset)
+                for n, cursor in self._cursors.items()
+            ]
+        )
+
+    def fetch(self, wait_s: float) -> list[Message]:
+        if messages := self._consumer.consume(1, wait_s):
+            # Ingest writes all partitions at once; gathering them makes one block of them.
+            messages += self._consumer.consume(MAX_BLOCKS_A_ROUND - 1, GATHER_S)
+        return messages
+
+    def apply(self, messages: list[Message], progress: Progress) -> Iterator[Enriched]:
+        """What is newly ready to score. Notes in `progress` how far that reaches."""
+        for message in messages:
+            if error := message.error():
+                if error.code() == KafkaError._AUTO_OFFSET_RESET:
+                    raise Displaced
+                if error.fatal():
+                    raise BrokerError(f"cannot read {self._topic}: {error.str()}")
+                log.warning("Reading %s: %s", self._topic, error.str())
+                continue
+            partition, offset, value = (
+                message.partition() or 0,
+                message.offset() or 0,
+                message.value() or b"",
+            )
+            cursor = self._cursors[partition]
+            enriched = self._push(cursor.shard, value, partition, offset)
+            cursor.next_offset = offset + 1
+            if offset >= cursor.delivered:
+                self._forward(enriched, partition, offset)
+                progress.offsets[partition] = cursor.next_offset
+                yield _placed(enriched, partition, offset)
+            cursor.unsaved_bytes += len(value)
+            cursor.unsaved_blocks += 1
+            if (
+                cursor.unsaved_bytes > SNAPSHOT_EVERY_BYTES
+                or cursor.unsaved_blocks > SNAPSHOT_EVERY_BLOCKS
+            ):
+                progress.snapshots[partition] = cursor.snapshot()
+
+    def _push(self, shard: Shard, value: bytes, partition: int, offset: int) -> Enriched:
+        try:
+            block = blocks.decode(value, blocks.Routed)
+        except BrokerError as error:
+            raise BrokerError(f"{self._topic}[{partition}] at offset {offset}: {error}") from None
+        if isinstance(block, blocks.Tick):
+            return shard.tick(block.received_by_s)
+        if block.forwarded_from:
+            return shard.push_forwarded(block.flows(), *block.forwarded_from)
+        return shard.push(block.flows(), block.received_s)
+
+    def _forward(self, enriched: Enriched, partition: int, offset: int) -> None:
+        if len(enriched.elsewhere):
+            for home, flows in by_partition(enriched.elsewhere, self._partitions):
+                for part, block in enumerate(blocks.Records.split(flows, 0)):
+                    block.forwarded_from = partition, offset, part
+                    self._sender.send(self._topic, blocks.encode(block), None, home)
+
+    def tick(self) -> None:
+        """End the wait of lone halves through the log, so that a replay ends it at the same row."""
+        oldest = {
+            partition: received_s + self._settings.pair_wait_s
+            for partition, cursor in self._cursors.items()
+            if (received_s := cursor.shard.pairing.oldest_received_s) is not None
+        }
+        if (
+            oldest
+            and min(oldest.values()) <= time.time()
+            and (now_s := self._clock.routed_until_s())
+        ):
+            tick = blocks.encode(blocks.Tick(now_s - self._settings.pair_wait_s))
+            for partition in (partition for partition, due_s in oldest.items() if due_s <= now_s):
+                self._sender.send(self._topic, tick, None, partition)
+
+    def snapshots(self) -> Iterator[Progress]:
+        """A snapshot of each partition that has changed since its last."""
+        for partition, cursor in self._cursors.items():
+            if cursor.unsaved_blocks:
+                yield Progress(snapshots={partition: cursor.snapshot()})
+
+    def record(self, progress: Progress) -> None:
+        """The commit order: outputs, then the offsets, then snapshots, then trim behind those."""
+        self._sender.flush()
+        try:
+            if progress.offsets:
+                offsets = [TopicPartition(self._topic, *at) for at in progress.offsets.items()]
+                self._consumer.commit(offsets=offsets, asynchronous=False)
+                progress.offsets.clear()
+        except KafkaException as error:
+            log.warning("Could not commit %s, and will retry: %s", self._topic, error.args[0].str())
+        while progress.snapshots:
+            partition, snapshot = progress.snapshots.popitem()
+            self._snapshots.save(partition, snapshot)
+            self._sender.flush()
+            try:
+                self._cluster.trim(self._topic, partition, snapshot.offset)
+            except BrokerError as error:
+                log.warning("%s", error)
+
+    def close(self) -> None:
+        self._consumer.close()
