@@ -147,7 +147,7 @@ def own_features(row: Any, flow: Conversation) -> tuple[float, ...]:
         flow.resp_packets,
         flow.orig_packet_bytes,
         flow.resp_packet_bytes,
-        flow.orig_packets / max(flow.duration_s, 1.0),
+        np.nan if np.isnan(row.duration_s) else flow.orig_packets / max(flow.duration_s, 1.0),
         1.0 * tcp,
         1.0 * (row.proto == ICMP or row.proto == ICMP6),
         1.0 * flow.notice,

@@ -1,0 +1,60 @@
+"""Which attack rows show enough to be learnt from.
+
+The first guess at a password looks like any login. Teaching it as an attack could only teach false
+alarms, so attack rows are left out of training until their window sets them apart. Benign rows are
+never left out, and measurements count every row.
+"""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+Columns = Mapping[str, np.ndarray]
+
+
+def evident(columns: Columns, labels: np.ndarray) -> np.ndarray:
+    tests = {b"scan": _scan, b"dos": _dos, b"brute_force": _brute_force, b"c2": _c2}
+    shown = labels == b"normal"
+    for label, test in tests.items():
+        # With no packets from the originator there is nothing to hold against it.
+        shown |= (labels == label) & test(columns) & (columns["flow.orig_packets"] > 0)
+    return shown
+
+
+def _scan(c: Columns) -> np.ndarray:
+    failed, syn_only = c["flow.failed"] == 1, c["flow.syn_only"] == 1
+    tried = np.maximum(c["host.failed_peers_5m"], c["host.failed_ports_5m"])
+    tried_today = np.maximum(c["host.failed_peers_1d"], c["host.failed_ports_1d"])
+    stranger = (c["host.worked_1d"] <= 2) & (c["host.failed_share_1d"] > 0.6)
+    # An operating system that waits and retransmits may be anyone's browser.
+    curt = (c["flow.duration_s"] == 0) & (c["flow.no_syn"] == 0)
+    crafted = syn_only & (c["flow.orig_packet_bytes"] <= 44)
+    fanned_out = np.maximum(c["host.peers_5m"], c["host.ports_5m"]) >= 12
+    return (
+        (failed & stranger & (curt | (tried_today >= 5)))
+        | (failed & crafted & np.isnan(c["host.flows_5m"]))
+        | (failed & (c["host.failed_ports_1d"] >= 40))
+        | (failed & (tried >= 15))
+        | ((tried >= 15) & (c["host.failed_share_5m"] >= 0.6))
+        | (syn_only & fanned_out & (c["host.syn_only_share_5m"] >= 0.7))
+        | ((c["host.ports_5m"] >= 50) & (c["host.peers_5m"] <= 4))
+    )
+
+
+def _dos(c: Columns) -> np.ndarray:
+    flows = c["host.service_flows_5m"]
+    many = (flows >= 150) & (c["host.service_flows_per_s"] >= 25)
+    held = (flows >= 80) & (c["flow.duration_s"] >= 10) & (c["flow.tcp"] == 1)
+    heavy = c["flow.orig_packets_per_s"] >= np.where(c["flow.icmp"] == 1, 400, 3000)
+    seen = (c["flow.blind"] == 0) | (c["flow.syn_only"] == 1)
+    return seen & (many | held | heavy)
+
+
+def _brute_force(c: Columns) -> np.ndarray:
+    seen = (c["flow.sampled"] == 0) & (c["flow.untimed"] == 0)
+    return seen & (c["host.service_flows_5m"] >= 12) & (c["host.service_worked_share"] > 0.5)
+
+
+def _c2(c: Columns) -> np.ndarray:
+    seen = (c["flow.sampled"] == 0) & (c["flow.uncommon_port"] == 1)
+    return seen & (c["host.service_visits"] >= 8)
