@@ -133,6 +133,14 @@ def is_copy(one: Record, other: Record) -> bool:
 
 
 @njit(cache=True, nogil=True)
+def _is_late_mate(half: Record, last: Record, originator: int) -> bool:
+    """Whether the last record on the 5-tuple left alone, and this half is its other direction."""
+    if originator == UNKNOWN or originator != -last.lone_end or gap_s(half, last) > MATE_GAP_S:
+        return False
+    return originator == SOURCE or by_handshake(half) != SOURCE
+
+
+@njit(cache=True, nogil=True)
 def _continues(row: Record, last: Record) -> bool:
     """Whether a record is a copy or a later part of the conversation last seen on its 5-tuple."""
     if row.start_s == last.start_s or is_copy(row, last):
@@ -143,15 +151,19 @@ def _continues(row: Record, last: Record) -> bool:
 
 
 @njit(cache=True, nogil=True)
-def _is_probing(row: Record, strays: np.ndarray, exporter: Record) -> bool:
-    """Whether seeming replies come in a run, all of one size, where requests would be seen."""
-    if row.sampling_rate > 1 or not sees_both_directions(exporter):
+def _is_lone_reply(row: Record, strays: np.ndarray, exporter: Record) -> bool:
+    if flags_say_reply(row):
+        return True
+    if not ports_say_reply(row):
         return False
+    if row.sampling_rate > 1 or not sees_both_directions(exporter):
+        return True
+    # Its request would have been seen, so a run of these, all of one size, is a scan.
     key = _end_key(row, row.src_hi, row.src_lo, row.src_port)
     stray = strays[key % np.uint64(MAX_STRAYS)]
     stray.run = stray.run + 1 if stray.key == key and stray.ip_bytes == row.orig_ip_bytes else 1
     stray.key, stray.ip_bytes = key, row.orig_ip_bytes
-    return stray.run > _MAX_STRAY_RUN
+    return stray.run <= _MAX_STRAY_RUN
 
 
 @njit(cache=True, nogil=True)
@@ -193,13 +205,13 @@ def settle(
     exporter = find_exporter(exporters, row)
     key, reverse_key = tuple_keys(row)
     last = recent[(key ^ reverse_key) % np.uint64(len(recent))]
+    # Which end began the conversation last seen on this 5-tuple.
     before = int(last.key == key) - int(last.key == reverse_key)
     if not row.traits & HAS_ADDRESSES or (proven != UNKNOWN and proven != before):
         before = UNKNOWN
 
     lone = row.traits & ONE_WAY != 0
-    late = lone and before * last.lone_end == -1 and not gap_s(row, last) > MATE_GAP_S
-    late = late and (before == SOURCE or by_handshake(row) != SOURCE)
+    late = lone and _is_late_mate(row, last, before)
     counted = late or (before != UNKNOWN and _continues(row, last))
     if late:
         _add_reverse(row, last.packets, last.ip_bytes, last.flags, last)
@@ -209,10 +221,7 @@ def settle(
     if originator == UNKNOWN and (counted or not (row.orig_flags | row.resp_flags) & SYN):
         originator = before
     if originator == UNKNOWN and lone:
-        reply = flags_say_reply(row) or (
-            ports_say_reply(row) and not _is_probing(row, strays, exporter)
-        )
-        originator = DESTINATION if reply else SOURCE
+        originator = DESTINATION if _is_lone_reply(row, strays, exporter) else SOURCE
     if originator == UNKNOWN:
         originator = guess_for_both(row, first_to_speak)
     if originator == UNKNOWN:
