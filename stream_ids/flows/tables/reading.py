@@ -53,15 +53,17 @@ def _text_layout(source: Source, hints: Collection[str]) -> text_table.Layout:
     if shape is None:
         raise InputError(f"{source.name} is not a table: it is not CSV, TSV, JSON or Parquet")
 
+    def is_full(cells: Sequence[str]) -> bool:
+        """A title has one or two cells, however many separators follow it."""
+        return 2 * sum(map(bool, cells)) > len(shape.names)
+
     def has_hint(cells: Sequence[str]) -> bool:
-        return not set(hints).isdisjoint(map(column_name, cells))
+        # In KDD99 "land" is both a column and a label.
+        found = not set(hints).isdisjoint(map(column_name, cells))
+        return found and is_full(cells) and published_header(cells) is None
 
     def has_only_words(cells: Sequence[str]) -> bool:
-        filled = [cell for cell in cells if cell]
-        return (
-            2 * len(filled) > len(shape.names)
-            and np.isnan(Column.of_texts(filled).numbers()).all().item()
-        )
+        return is_full(cells) and bool(np.isnan(Column.of_texts(cells).numbers()).all())
 
     for is_header in (has_hint, has_only_words):
         if layout := text_table.find_layout(source.head, is_header, shape.separator):
