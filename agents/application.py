@@ -23,6 +23,7 @@ from stream_ids.runtime.worker import Worker
 
 from .aggregator import aggregator_agent
 from .codec import BlockCodec
+from .connection import broker_options
 from .detectors import detector_agent
 
 
@@ -46,10 +47,7 @@ class Application(faust.App):
     def __init__(self, settings: Settings, model: Model) -> None:
         super().__init__(
             settings.app_id,
-            broker=[f"kafka://{address}" for address in settings.brokers],
-            broker_session_timeout=settings.session_timeout_s,
-            broker_request_timeout=max(30, settings.session_timeout_s),
-            broker_heartbeat_interval=1,
+            **broker_options(settings),
             producer_acks=1,
             producer_max_batch_size=blocks.MAX_BLOCK_BYTES,
             # Delivery does not rest on Faust's acks, so a rebalance need not wait for them.
@@ -78,7 +76,8 @@ class Application(faust.App):
         try:
             self._worker = Worker(self._settings, self._model, self._join, self._metrics)
             if self.conf.web_enabled:
-                serve(self._metrics, self.conf.web_bind, self.conf.web_port)
+                address = self.conf.web_bind, self.conf.web_port
+                serve(self._metrics.registry, self._worker.probes, *address)
         except StreamIdsError as error:
             abort(error)
         self._worker.start()

@@ -37,6 +37,7 @@ class Decoded:
     flows: Flows
     rejects: Sequence[Reject] = ()
     skips: Counter[str] = field(default_factory=Counter)
+    producers: frozenset[str] = frozenset()  # those that gave flows, when decoding messages
 
 
 class Decoder(Protocol):

@@ -48,20 +48,22 @@ class Records(msgspec.Struct, tag=True):
     rows: Array
     ids: Array
     columns: dict[str, Array]
+    published_s: float  # of the oldest record that ingest took with these
     received_s: float
     # Where forwarded: the sender's partition, its offset, and the number of this part.
     forwarded_from: tuple[int, int, int] | None = None
 
     @classmethod
-    def split(cls, flows: Flows, received_s: float) -> Iterator["Records"]:
+    def split(
+        cls, flows: Flows, published_s: float = 0, received_s: float = 0
+    ) -> Iterator["Records"]:
         """As few blocks as fit in Kafka messages."""
         arrays = (flows.rows, flows.ids, *flows.columns.values())
         step = max(1, MAX_BLOCK_BYTES // sum(array.itemsize for array in arrays))
         for start in range(0, len(flows), step):
             part = flows[start : start + step]
-            yield cls(
-                Array.of(part.rows), Array.of(part.ids), pack_arrays(part.columns), received_s
-            )
+            rows, ids, columns = Array.of(part.rows), Array.of(part.ids), pack_arrays(part.columns)
+            yield cls(rows, ids, columns, published_s, received_s)
 
     def flows(self) -> Flows:
         return Flows(self.rows.values(), self.ids.values(), unpack_arrays(self.columns))

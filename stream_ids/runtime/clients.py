@@ -18,7 +18,7 @@ BURST_MESSAGES = 10_000
 
 
 def connection(settings: Settings) -> dict[str, Any]:
-    return {
+    return settings.librdkafka_options() | {
         "bootstrap.servers": ",".join(settings.brokers),
         "client.id": settings.app_id,
         "allow.auto.create.topics": False,

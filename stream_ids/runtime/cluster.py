@@ -23,6 +23,11 @@ from stream_ids.runtime.settings import Settings
 from stream_ids.runtime.topics import Topics
 
 TIMEOUT_S = 10
+# Failures that waiting does not cure.
+HOPELESS = {
+    KafkaError._AUTHENTICATION: "refused the login; check the SASL user, password and mechanism",
+    KafkaError._SSL: "failed the TLS handshake; check the certificates",
+}
 
 Partition = tuple[str, int]
 
@@ -32,13 +37,15 @@ class Cluster:
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._last_error = ""
-        config: dict[str, Any] = {**connection(settings), "error_cb": self._remember}
+        self._last_error: KafkaError | None = None
+        settings.ssl_context()  # names a bad file more clearly than librdkafka does
+        # Errors are raised with their cause, so the client's own log would only repeat them.
+        config: dict[str, Any] = connection(settings) | {"error_cb": self._remember, "log_level": 0}
         self._admin = AdminClient(config)
 
     def _remember(self, error: KafkaError) -> None:
         if error.code() != KafkaError._ALL_BROKERS_DOWN:
-            self._last_error = error.str()
+            self._last_error = error
 
     def _result(self, future: Future, doing: str) -> Any:
         try:
@@ -48,15 +55,23 @@ class Cluster:
 
     def partition_counts(self) -> dict[str, int]:
         """Every topic that we may see. Asking for one by name could create it."""
-        try:
-            topics = self._admin.list_topics(timeout=TIMEOUT_S).topics
-        except KafkaException as error:
-            self._admin.poll(0)
-            raise BrokerError(
-                f"cannot reach Kafka at {','.join(self._settings.brokers)} "
-                f"({self._last_error or error.args[0].str()}); check STREAM_IDS_BROKERS"
-            ) from None
-        return {name: len(topic.partitions) for name, topic in topics.items() if topic.partitions}
+        brokers = ",".join(self._settings.brokers)
+        for timeout_s in (1, 2, TIMEOUT_S - 3):
+            try:
+                topics = self._admin.list_topics(timeout=timeout_s).topics
+            except KafkaException as error:
+                self._admin.poll(0)
+                cause = self._last_error or error.args[0]
+            else:
+                self._admin.poll(0)
+                self._last_error = None
+                return {name: len(t.partitions) for name, t in topics.items() if t.partitions}
+            if advice := HOPELESS.get(cause.code()):
+                raise BrokerError(f"Kafka at {brokers} {advice} ({cause.str()})")
+        raise BrokerError(
+            f"cannot reach Kafka at {brokers}; check STREAM_IDS_BROKERS and "
+            f"STREAM_IDS_SECURITY_PROTOCOL ({cause.str()})"
+        )
 
     def create(self, wanted: Mapping[str, tuple[int, Mapping]]) -> None:
         """Create those of the topics that are missing, with the brokers' default replication."""

@@ -1,6 +1,7 @@
 """Enrich: turn routed blocks into feature blocks, and their joined scores into verdicts."""
 
 import logging
+import math
 import queue
 import threading
 import time
@@ -66,6 +67,9 @@ class Enrich(Stage):
         self._emitted = Progress()
         self._record, self._may_log_repeats = Every(RECORD_EVERY_S), Every(60)
 
+    def unready(self) -> str:
+        return "rebalancing, or restoring host windows" if self._owned is None else ""
+
     def assign(self, partitions: Collection[int]) -> None:
         self._requests.put((partitions, threading.Event()))
 
@@ -100,16 +104,17 @@ class Enrich(Stage):
             return
         self._drain()
         released.set()
+        self._owned = None
+        self._open(partitions or ())
         self._owned = partitions
-        self._open()
         if partitions:
             log.info("Scoring partitions %s with model %s", partitions, self._model.version)
 
-    def _open(self) -> None:
+    def _open(self, partitions: Collection[int]) -> None:
         self._emitted = Progress()
         while not self.stopping.is_set():
             try:
-                return self._log.open(self._owned or ())
+                return self._log.open(partitions)
             except BrokerError as error:
                 log.warning("Cannot restore the host windows yet: %s", error)
                 self.stopping.wait(1)
@@ -128,7 +133,7 @@ class Enrich(Stage):
                 parts = list(self._log.apply(messages, progress))
         except Displaced:
             self._drain()
-            self._open()
+            self._open(self._owned or ())
             return True
         self._count_repeats(sum(part.repeats for part in parts))
         if len(flows := Flows.concat([part.flows for part in parts])):
@@ -170,6 +175,8 @@ class Enrich(Stage):
             entry = self._out[0]
             if isinstance(entry, Progress):
                 self._emitted.update(entry)
+                if (latency_s := time.time() - entry.published_s) > -math.inf:
+                    self._metrics.latency.observe(latency_s)
             elif entry.judged:
                 self._emit(entry.judged)
             else:

@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Callable
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -79,24 +80,22 @@ class FlowSource:
         self.commit()
         self._lanes = {}
 
-    def take(self, limit: int) -> tuple[list[bytes | None], np.ndarray]:
-        """The next messages and their positions; none if nothing arrives within a moment."""
+    def take(self, limit: int) -> merge.Batch | None:
+        """The next messages; None if nothing arrives within a moment."""
         lanes = self._lanes.values()
-        if sum(len(lane.values) for lane in lanes) >= limit:
-            values, positions = merge.take(lanes, limit)
-            if values:
-                return values, positions
+        if sum(len(lane.values) for lane in lanes) >= limit and (batch := merge.take(lanes, limit)):
+            return batch
         started = time.monotonic()
         if all(lane.caught_up and not lane.values for lane in lanes):
             self.fetch(1, IDLE_S)
         if not all(lane.caught_up and not lane.values for lane in self._lanes.values()):
             self.fetch(FETCH_MESSAGES, GATHER_S)
-        values, positions = merge.take(self._lanes.values(), limit)
-        held_up = not values and any(lane.values for lane in self._lanes.values())
+        batch = merge.take(self._lanes.values(), limit)
+        held_up = not batch and any(lane.values for lane in self._lanes.values())
         self._fruitless_s = self._fruitless_s + time.monotonic() - started if held_up else 0
         if self._fruitless_s > merge.PATIENCE_S:
             merge.stop_waiting(self._lanes.values())
-        return values, positions
+        return batch
 
     def fetch(self, count: int, timeout_s: float) -> None:
         """Move messages into the lanes. This also keeps us in the consumer group."""
@@ -119,7 +118,7 @@ class FlowSource:
             topics = np.array(list(map(Message.topic, messages)), object)
             breaks |= topics[1:] != topics[:-1]
         edges = [0, *(np.flatnonzero(breaks) + 1).tolist(), count]
-        for start, stop in zip(edges, edges[1:], strict=False):  # noqa: RUF007
+        for start, stop in pairwise(edges):
             if error := messages[start].error():
                 self._event(messages[start], error)
             else:
@@ -129,40 +128,35 @@ class FlowSource:
         key = _partition(run[0])
         if key not in self._lanes:
             return
-        lane = self._advance(key, int(offsets[0]))
-        for gap in np.flatnonzero(np.diff(offsets) > 1)[-1:]:
-            self._check_gap(key, offsets, int(gap))
+        lane = self._advance(key, offsets)
         times_ms = np.array([stamp for _, stamp in map(Message.timestamp, run)], np.int64)
         # A stamp from the future would hold its partition back until all the others caught up.
         np.minimum(times_ms, int(time.time() * 1000), out=times_ms)
         lane.add(list(map(Message.value, run)), offsets, times_ms)
 
-    def _check_gap(self, key: Partition, offsets: np.ndarray, last_gap: int) -> None:
-        start = self._cluster.starts([key])[key]
-        for gap in np.flatnonzero(np.diff(offsets[: last_gap + 2]) > 1):
-            self._report(key, int(offsets[gap]) + 1, min(start, int(offsets[gap + 1])))
-
-    def _report(self, key: Partition, first: int, stop: int) -> None:
-        if stop > first:
-            self._on_expired(self._lanes[key], first, stop - first)
-
-    def _advance(self, key: Partition, offset: int) -> Lane:
-        """The lane, checked against the offset at which the partition goes on."""
+    def _advance(self, key: Partition, offsets: np.ndarray) -> Lane:
+        """The lane, checked against the offsets with which the partition goes on."""
         lane = self._lanes[key]
-        if lane.next_offset is not None and offset < lane.next_offset:
+        expected = np.r_[
+            offsets[0] if lane.next_offset is None else lane.next_offset, offsets[:-1] + 1
+        ]
+        if offsets[0] < expected[0]:
             if self._source(key[0]) != lane.source:
                 raise BrokerError(f"the topic {key[0]} was deleted and made again; restart")
-            log.warning("%s[%d] went back from %d to %d", *key, lane.next_offset, offset)
-        elif lane.next_offset is not None and offset > lane.next_offset:
+            log.warning("%s[%d] went back from %d to %d", *key, expected[0], offsets[0])
+        if len(gaps := np.flatnonzero(offsets > expected)):
             # Transaction markers and compaction leave gaps too, but not before the log's start.
-            self._report(key, lane.next_offset, min(offset, self._cluster.starts([key])[key]))
+            stops = np.minimum(offsets[gaps], self._cluster.starts([key])[key])
+            for first, stop in zip(expected[gaps].tolist(), stops.tolist(), strict=True):
+                if stop > first:
+                    self._on_expired(lane, first, stop - first)
         return lane
 
     def _event(self, message: Message, error: KafkaError) -> None:
         if error.code() == KafkaError._PARTITION_EOF:
             if (key := _partition(message)) in self._lanes:
                 end = message.offset() or 0
-                lane = self._advance(key, end)
+                lane = self._advance(key, np.array([end]))
                 lane.caught_up, lane.next_offset = True, end
         elif error.fatal() or error.code() in REFUSED:
             raise BrokerError(f"cannot read the flow topic: {error.str()}")

@@ -12,7 +12,7 @@ from stream_ids.runtime import blocks
 from stream_ids.runtime.clients import Sender
 from stream_ids.runtime.cluster import Cluster
 from stream_ids.runtime.flow_source import FlowSource
-from stream_ids.runtime.merge import Lane
+from stream_ids.runtime.merge import Batch, Lane
 from stream_ids.runtime.metrics import Metrics
 from stream_ids.runtime.outlet import Outlet
 from stream_ids.runtime.settings import Settings
@@ -50,9 +50,9 @@ class Ingest(Stage):
     def step(self) -> None:
         if self._credit.min() > 0 or self._renew_credit():
             with self._metrics.timing("consume"):
-                messages, positions = self._source.take(self._settings.block_rows)
-            if messages:
-                self._route(messages, positions)
+                batch = self._source.take(self._settings.block_rows)
+            if batch:
+                self._route(batch)
         else:
             self.stopping.wait(LAG_CHECK_S)
             self._source.fetch(1, 0)
@@ -72,16 +72,18 @@ class Ingest(Stage):
         self._credit = MAX_LAG_BLOCKS - np.array([lag[partition] for partition in routed])
         return bool(self._credit.min() > 0)
 
-    def _route(self, messages: list[bytes | None], positions: np.ndarray) -> None:
+    def _route(self, batch: Batch) -> None:
         with self._metrics.timing("decode"):
-            decoded = self.decoder.decode(messages, positions)
+            decoded = self.decoder.decode(batch.values, batch.positions)
         with self._metrics.timing("route"):
             received_s = time.time()
             for partition, flows in by_partition(decoded.flows, self._partitions):
-                for block in blocks.Records.split(flows, received_s):
+                for block in blocks.Records.split(flows, batch.published_s, received_s):
                     self._sender.send(self._topics.routed, blocks.encode(block), None, partition)
                     self._credit[partition] -= 1
         self._outlet.rejects(decoded.rejects, self.topic_names)
+        for producer in decoded.producers:
+            self._metrics.last_record.labels(producer).set(received_s)
         for kind, count in decoded.skips.items():
             self._metrics.skips.labels(kind).inc(count)
         self._metrics.records.inc(len(decoded.flows) + len(decoded.rejects) + decoded.skips.total())

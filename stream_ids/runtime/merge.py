@@ -7,6 +7,7 @@ by host, that would scatter each host's flows in time and spoil its windows.
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -63,8 +64,14 @@ class Lane:
         return self.held_bytes > BUFFER_BYTES / lanes / (2 if self.paused else 1)
 
 
-def take(lanes: Iterable[Lane], limit: int) -> tuple[list[bytes | None], np.ndarray]:
-    """Up to `limit` of the oldest messages that no lane can still undercut, with positions."""
+class Batch(NamedTuple):
+    values: list[bytes | None]
+    positions: np.ndarray
+    published_s: float  # the oldest Kafka timestamp
+
+
+def take(lanes: Iterable[Lane], limit: int) -> Batch | None:
+    """Up to `limit` of the oldest messages that no lane can still undercut."""
     lanes = list(lanes)
     horizon_ms = min((lane.clock_ms for lane in lanes if not lane.caught_up), default=math.inf)
     ready = [
@@ -74,7 +81,7 @@ def take(lanes: Iterable[Lane], limit: int) -> tuple[list[bytes | None], np.ndar
         and (count := int(np.searchsorted(lane.times_ms[:limit], horizon_ms, "right")))
     ]
     if not ready:
-        return [], np.empty(0, POSITION)
+        return None
     times_ms = np.concatenate([lane.times_ms[:count] for lane, count in ready])
     order = np.argsort(times_ms, kind="stable")[:limit]
     owners = np.repeat(np.arange(len(ready)), [count for _, count in ready])[order]
@@ -89,7 +96,7 @@ def take(lanes: Iterable[Lane], limit: int) -> tuple[list[bytes | None], np.ndar
             lane.remove(count)
     positions["source"] = np.array([lane.source for lane, _ in ready], np.uint64)[owners]
     positions["partition"] = np.array([lane.partition for lane, _ in ready])[owners]
-    return values.tolist(), positions
+    return Batch(values.tolist(), positions, float(times_ms[order[0]]) / 1000)
 
 
 def stop_waiting(lanes: Iterable[Lane]) -> None:

@@ -4,7 +4,9 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from prometheus_client import CollectorRegistry, Counter, ProcessCollector
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+
+LATENCY_BUCKETS_S = (0.05, 0.1, 0.15, 0.25, 0.5, 1, 2.5, 10, 60, 600, 3600)
 
 
 class Metrics:
@@ -19,6 +21,22 @@ class Metrics:
         self.expired = self._counter("expired", "Records that retention deleted unread.")
         self.resent = self._counter("resent_blocks", "Feature blocks that had to be sent again.")
         self._cpu = self._counter("cpu_seconds", "CPU time by step of the pipeline.", "step")
+        self.lag = self._gauge("lag_records", "Flow messages that no worker has read yet.", "topic")
+        self.last_record = self._gauge("last_record_timestamp_seconds", "By producer.", "producer")
+        self.model = self._gauge("model_info", "1 for the model in use.", "version")
+        self.drift = self._gauge(
+            "input_drift", "Population stability index of each input.", "input"
+        )
+        self.reachable = self._gauge("reachable", "1 if it answered when last asked.", "service")
+        self.latency = Histogram(
+            "stream_ids_latency_seconds",
+            "From a record's Kafka timestamp to its verdict, for the oldest record of each block.",
+            buckets=LATENCY_BUCKETS_S,
+            registry=self.registry,
+        )
+
+    def _gauge(self, name: str, meaning: str, *labels: str) -> Gauge:
+        return Gauge(name, meaning, labels, namespace="stream_ids", registry=self.registry)
 
     def _counter(self, name: str, meaning: str, *labels: str) -> Counter:
         return Counter(name, meaning, labels, namespace="stream_ids", registry=self.registry)

@@ -5,6 +5,7 @@ how far verdicts are delivered. Between the two, replay rebuilds the state and e
 """
 
 import logging
+import math
 import time
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
@@ -55,10 +56,19 @@ class Progress:
 
     offsets: dict[int, int] = field(default_factory=dict)
     snapshots: dict[int, Snapshot] = field(default_factory=dict)
+    published_s: float = math.inf  # of the oldest record, for the latency metric
 
     def update(self, later: "Progress") -> None:
         self.offsets |= later.offsets
         self.snapshots |= later.snapshots
+
+
+def _push(shard: Shard, block: blocks.Routed) -> Enriched:
+    if isinstance(block, blocks.Tick):
+        return shard.tick(block.received_by_s)
+    if block.forwarded_from:
+        return shard.push_forwarded(block.flows(), *block.forwarded_from)
+    return shard.push(block.flows(), block.received_s)
 
 
 def _placed(enriched: Enriched, partition: int, offset: int) -> Enriched:
@@ -135,11 +145,17 @@ class RoutedLog:
                 message.value() or b"",
             )
             cursor = self._cursors[partition]
-            enriched = self._push(cursor.shard, value, partition, offset)
+            try:
+                block = blocks.decode(value, blocks.Routed)
+            except BrokerError as bad:
+                raise BrokerError(f"{self._topic}[{partition}] at offset {offset}: {bad}") from None
+            enriched = _push(cursor.shard, block)
             cursor.next_offset = offset + 1
             if offset >= cursor.delivered:
                 self._forward(enriched, partition, offset)
                 progress.offsets[partition] = cursor.next_offset
+                if isinstance(block, blocks.Records) and block.published_s > 0:
+                    progress.published_s = min(progress.published_s, block.published_s)
                 yield _placed(enriched, partition, offset)
             cursor.unsaved_bytes += len(value)
             cursor.unsaved_blocks += 1
@@ -149,21 +165,10 @@ class RoutedLog:
             ):
                 progress.snapshots[partition] = cursor.snapshot()
 
-    def _push(self, shard: Shard, value: bytes, partition: int, offset: int) -> Enriched:
-        try:
-            block = blocks.decode(value, blocks.Routed)
-        except BrokerError as error:
-            raise BrokerError(f"{self._topic}[{partition}] at offset {offset}: {error}") from None
-        if isinstance(block, blocks.Tick):
-            return shard.tick(block.received_by_s)
-        if block.forwarded_from:
-            return shard.push_forwarded(block.flows(), *block.forwarded_from)
-        return shard.push(block.flows(), block.received_s)
-
     def _forward(self, enriched: Enriched, partition: int, offset: int) -> None:
         if len(enriched.elsewhere):
             for home, flows in by_partition(enriched.elsewhere, self._partitions):
-                for part, block in enumerate(blocks.Records.split(flows, 0)):
+                for part, block in enumerate(blocks.Records.split(flows)):
                     block.forwarded_from = partition, offset, part
                     self._sender.send(self._topic, blocks.encode(block), None, home)
 

@@ -6,11 +6,12 @@ from ipaddress import IPv4Network, IPv6Network, ip_network
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, SecretStr, ValidationError, model_validator
+from pydantic import BeforeValidator, Field, ValidationError, model_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 from pydantic_settings import SettingsError as SourceError
 
 from stream_ids.errors import SettingsError
+from stream_ids.runtime.security import Security
 
 PREFIX = "STREAM_IDS_"
 DEFAULT_FILE = Path("stream-ids.toml")
@@ -30,7 +31,7 @@ Network = Annotated[IPv4Network | IPv6Network, BeforeValidator(_network)]
 Listed = BeforeValidator(_split)
 
 
-class Settings(BaseSettings):
+class Settings(BaseSettings, Security):
     """Each field is described in docs/settings.md."""
 
     model_config = SettingsConfigDict(
@@ -56,13 +57,11 @@ class Settings(BaseSettings):
     field_map: dict[str, str] = {}
     pair_wait_s: float = Field(30, gt=0, le=3600)
 
-    redis_url: SecretStr | None = None
     rules_file: Path | None = None
     never_block: Annotated[tuple[Network, ...], NoDecode, Listed] = ()
     incident_format: Literal["native", "ecs", "ocsf"] = "native"
     incident_retention_days: float = Field(30, gt=0)
     max_stored_incidents: int = Field(200_000, ge=1)
-    console_token: SecretStr | None = None
 
     @model_validator(mode="after")
     def _topics_differ(self) -> Self:
@@ -92,7 +91,7 @@ def load_settings() -> Settings:
         problems = [
             f"{PREFIX}{str(problem['loc'][0]).upper()}: {problem['msg']}"
             if problem["loc"]
-            else problem["msg"]
+            else problem["msg"].removeprefix("Value error, ")
             for problem in error.errors()
         ]
         raise SettingsError("bad setting: " + "; ".join(problems)) from None

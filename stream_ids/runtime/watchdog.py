@@ -16,20 +16,23 @@ class Watchdog(Stage):
         self._stages, self._cluster, self._timeout_s = stages, cluster, timeout_s
         self._excused_at = time.monotonic()
 
+    def stalled(self, limit_s: float | None = None) -> str:
+        """Which stage has stopped, if any. By default this speaks before the watchdog acts."""
+        stage = min(self._stages, key=lambda stage: stage.healthy_at)
+        stalled_s = time.monotonic() - max(stage.healthy_at, self._excused_at)
+        too_long = stalled_s > (limit_s or self._timeout_s / 2)
+        return f"{stage.name} has made no progress for {stalled_s:.0f} s" if too_long else ""
+
     def step(self) -> None:
         self.beat()
         self.stopping.wait(CHECK_EVERY_S)
-        now_s = time.monotonic()
-        if now_s - self.healthy_at > self._timeout_s / 2:
-            self._excused_at = now_s  # the whole process was frozen
-        stage = min(self._stages, key=lambda stage: stage.healthy_at)
-        stalled_s = now_s - max(stage.healthy_at, self._excused_at)
-        if stalled_s < self._timeout_s / 2:
+        if time.monotonic() - self.healthy_at > self._timeout_s / 2:
+            self._excused_at = time.monotonic()  # the whole process was frozen
+        if not self.stalled(self._timeout_s / 4):
             return
         try:
             self._cluster.partition_counts()
         except BrokerError:
             self._excused_at = time.monotonic()  # a restart would not bring Kafka back
-            return
-        if stalled_s > self._timeout_s:
-            raise StreamIdsError(f"{stage.name} has made no progress for {stalled_s:.0f} s")
+        if problem := self.stalled(self._timeout_s):
+            raise StreamIdsError(problem)

@@ -9,6 +9,7 @@ from stream_ids.runtime.enrich import Enrich
 from stream_ids.runtime.ingest import Ingest
 from stream_ids.runtime.join import Join
 from stream_ids.runtime.metrics import Metrics
+from stream_ids.runtime.monitoring import Probe
 from stream_ids.runtime.settings import Settings
 from stream_ids.runtime.topics import Topics
 from stream_ids.runtime.watchdog import Watchdog
@@ -28,6 +29,13 @@ class Worker:
             settings, cluster, partitions, model, join, metrics, self.ingest.topic_names
         )
         self._watchdog = Watchdog([self.ingest, self.enrich], cluster, settings.stall_timeout_s)
+
+    @property
+    def probes(self) -> dict[str, Probe]:
+        return {"/live": self._watchdog.stalled, "/ready": self._unready}
+
+    def _unready(self) -> str:
+        return self._watchdog.stalled() or self.enrich.unready()
 
     def start(self) -> None:
         # A batch is thousands of short-lived objects; by default each one would set off
