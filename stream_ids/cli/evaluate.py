@@ -38,6 +38,7 @@ def evaluate(
     device: labelled.Device = None,
 ) -> None:
     """Measure a model against labelled flow logs or tables."""
+    from stream_ids.cli.outputs import stored_bytes
     from stream_ids.flows.files import expand
     from stream_ids.flows.tables.classes import Labelling
     from stream_ids.models.bundle import load_model
@@ -54,9 +55,9 @@ def evaluate(
         label or model.provenance.get("label"),
         split_names(normal) or model.provenance.get("normal", ()),
     )
-    reading = Reading(labelling, field_map=settings.field_map, pair_wait_s=settings.pair_wait_s)
+    reading = Reading(labelling, field_map=settings.field_map)
     evaluation, omissions = Evaluation(model.classes, model.labels), Omissions()
-    with progress("Evaluating", labelled.total_bytes(paths)) as advance:
+    with progress("Evaluating", stored_bytes(paths)) as advance:
         for columns, truth in labelled_batches(paths, model.inputs, reading, omissions, advance):
             scores = model.score(model.encode(columns))
             evaluation.add(truth, model.decide(scores, novelty=not no_novelty), scores)

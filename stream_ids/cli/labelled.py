@@ -37,10 +37,6 @@ def split_names(given: Iterable[str] | None) -> list[str]:
     return [name.strip() for names in given or () for name in names.split(",")]
 
 
-def total_bytes(paths: Sequence[Path]) -> int | None:
-    return sum(p.stat().st_size for p in paths) if all(p.is_file() for p in paths) else None
-
-
 def aligned(rows: Sequence[Sequence[str]], right: Iterable[int] = ()) -> str:
     """An indented table, with the columns in `right` aligned as numbers."""
     cells = [[printable(cell) for cell in row] for row in rows]

@@ -69,6 +69,7 @@ def train(
     device: labelled.Device = None,
 ) -> None:
     """Train a model on labelled flow logs, or on any labelled table."""
+    from stream_ids.cli.outputs import stored_bytes
     from stream_ids.flows.files import expand
     from stream_ids.flows.tables.classes import Labelling
     from stream_ids.flows.tables.features import Choices
@@ -93,8 +94,8 @@ def train(
     _check_out(out)
     labelling = Labelling(label, split_names(normal))
     choices = Choices(split_names(keep), split_names(drop), split_names(category))
-    reading = Reading(labelling, choices, as_table, settings.field_map, settings.pair_wait_s)
-    with progress("Reading", labelled.total_bytes(paths)) as advance:
+    reading = Reading(labelling, choices, as_table, settings.field_map)
+    with progress("Reading", stored_bytes(paths)) as advance:
         dataset = load_dataset(paths, reading, advance)
     _describe_data(dataset)
     provenance = {"data": dataset.kind, "label": label, "normal": labelling.normal}

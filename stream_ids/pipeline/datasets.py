@@ -41,7 +41,6 @@ class Reading:
     choices: Choices = field(default_factory=Choices)
     as_table: bool = False
     field_map: Mapping[str, str] = field(default_factory=dict)
-    pair_wait_s: float = 30
 
 
 @dataclass(slots=True)
@@ -148,7 +147,7 @@ def _counted(batches: Iterable[Decoded], path: Path, omissions: Omissions) -> It
 
 def _enriched(batches: Iterable[Flows], reading: Reading) -> Iterator[Flows]:
     """One file's flows with their features. Unlabelled rows count in the windows too."""
-    enricher = Enricher(reading.pair_wait_s)
+    enricher = Enricher()
     for flows in filter(len, batches):
         classes = reading.labelling.renamed(flows.columns[LABEL], OTHER)
         yield enricher.push(Flows(flows.rows, flows.ids, {LABEL: classes}))

@@ -23,18 +23,17 @@ def can_reread(path: Path) -> bool:
     return path != STDIN and path.is_file()
 
 
-def known_layout(path: Path) -> Layout | None:
-    """The public data set that a file is, if any. A pipe cannot be looked at first."""
+def table_layout(path: Path) -> Layout | None:
+    """None if the file is no table at all, or is a pipe, which cannot be looked at first."""
     if can_reread(path):
         with suppress(InputError):
-            names = next((rows.names for rows in read_rows(path) if len(rows)), ())
-            return layout if (layout := layout_of(names)) is not OTHER else None
+            return next((layout_of(rows.names) for rows in read_rows(path) if len(rows)), None)
     return None
 
 
 def is_flow_log(path: Path, field_map: Mapping[str, str]) -> bool:
     """A public data set is a table, even where its columns are also a producer's."""
-    return FlowDecoder(field_map).recognises(path) and not known_layout(path)
+    return FlowDecoder(field_map).recognises(path) and table_layout(path) in (None, OTHER)
 
 
 class FlowModelDecoder(FlowDecoder):
@@ -44,13 +43,13 @@ class FlowModelDecoder(FlowDecoder):
         try:
             yield from super().read(path, on_progress)
         except InputError as error:
-            layout = known_layout(path)
+            layout = table_layout(path)
             if layout is None or self.recognises(path):
                 raise
+            found = error if layout is OTHER else f"{path} is a {layout.name} table"
             raise InputError(
-                f"{path} is a {layout.name} table, but this model needs flow records, with "
-                "addresses, ports, packets and bytes. Train a model on that table with "
-                "`stream-ids train`, and give it with --model"
+                f"{found}. This model needs flow records, with addresses, ports, packets and bytes. "
+                "For a table, make a model with `stream-ids train` and give it with --model"
             ) from error
 
 

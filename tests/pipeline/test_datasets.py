@@ -97,8 +97,10 @@ def test_a_file_of_the_wrong_kind_is_one_clear_error(tmp_path, conn_log):
         load_dataset([conn_log, kdd])
     with pytest.raises(InputError, match="the model needs: rate, flag"):
         read_all(decoder_for(TABLE_MODEL, {}), conn_log)
-    with pytest.raises(InputError, match="NSL-KDD table, but this model needs flow records"):
+    with pytest.raises(InputError, match=r"NSL-KDD table\. This model needs flow records"):
         read_all(decoder_for(FLOW_MODEL, {}), kdd)
+    with pytest.raises(InputError, match=r"service, bytes, rate.*This model needs flow records"):
+        read_all(decoder_for(FLOW_MODEL, {}), write_csv(tmp_path / "own", traffic()))
 
 
 def test_publishing_picks_the_decoder_from_the_file(tmp_path, conn_log):

@@ -20,7 +20,7 @@ def score(value: float | None) -> str:
     return UNDEFINED if value is None else f"{value:.3f}"
 
 
-def render(template: str, **values: Any) -> str:
+def environment() -> Environment:
     pages = Environment(
         loader=PackageLoader(__package__),
         autoescape=True,
@@ -29,4 +29,8 @@ def render(template: str, **values: Any) -> str:
         lstrip_blocks=True,
     )
     pages.filters.update(percent=percent, score=score, thousands="{:,}".format, zip=zip)
-    return pages.get_template(template).render(values)
+    return pages
+
+
+def render(template: str, **values: Any) -> str:
+    return environment().get_template(template).render(values)
