@@ -1,1 +1,1 @@
-"""What users receive: verdicts and rejects."""
+"""What users receive: verdicts, rejects and incidents."""

@@ -1,7 +1,7 @@
 """The public messages. `schemas/` is generated from these."""
 
 import json
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 import msgspec
 from msgspec import Meta, Struct
@@ -11,6 +11,13 @@ Port = Annotated[int, Meta(ge=0, le=65535)]
 Direction = Literal["external", "inbound", "outbound", "internal"]
 Half = Literal["request", "reply"]
 Missing = Literal["reverse_direction", "unsampled_packets", "tcp_flags", "timestamps", "counters"]
+Severity = Literal["info", "low", "medium", "high", "critical"]
+Kind = Literal["host", "flood", "background", "overflow", "unaddressed"]
+Status = Literal["open", "closed", "merged"]
+Value = float | str | None
+Distinct = Annotated[int, Meta(ge=0, description="Exact up to 1,000; then within about 3%.")]
+
+SEVERITIES: tuple[Severity, ...] = get_args(Severity)
 
 
 class Verdict(Struct):
@@ -42,6 +49,9 @@ class Verdict(Struct):
     missing: Annotated[
         tuple[Missing, ...], Meta(description="What the exporter did not show; absent if nothing.")
     ] = ()
+    suppressed_by: Annotated[
+        str | None, Meta(description="The rule that keeps this attack out of incidents, if any.")
+    ] = None
 
 
 class Position(Struct):
@@ -62,7 +72,122 @@ class Rejected(Struct):
     record: Annotated[str, Meta(description="The beginning of the record, where there is one.")]
 
 
-PUBLIC = {"verdict": Verdict, "reject": Rejected}
+class Peer(Struct):
+    ip: str
+    flows: Annotated[int, Meta(description="At least this many.")]
+
+
+class Service(Struct):
+    proto: str | None
+    port: Annotated[Port | None, Meta(description="Null for a protocol without ports.")]
+    flows: Annotated[int, Meta(description="At least this many.")]
+
+
+class Technique(Struct):
+    """From MITRE ATT&CK for enterprises."""
+
+    id: str
+    name: str
+    tactic_id: str
+    tactic: str
+
+    @property
+    def url(self) -> str:
+        return f"https://attack.mitre.org/techniques/{self.id.replace('.', '/')}/"
+
+
+class Reason(Struct):
+    """A model input that drove the decision on the sample flows."""
+
+    feature: str
+    value: Annotated[Value, Meta(description="In one of the samples; null if it was missing.")]
+    text: Annotated[str, Meta(description="The feature and its value, in words.")]
+    weight: Annotated[Share, Meta(description="Its share of all that spoke for the attack.")]
+
+
+class Sample(Struct):
+    """One of an incident's flows. The fields that a verdict also has mean the same."""
+
+    flow_id: str
+    community_id: str | None
+    ts: float | None
+    duration_s: float | None
+    src_ip: str | None
+    src_port: Port | None
+    dst_ip: str | None
+    dst_port: Port | None
+    proto: str | None
+    orig_packets: int | None
+    orig_ip_bytes: int | None
+    resp_packets: int | None
+    resp_ip_bytes: int | None
+    label: str
+    confidence: Share
+    model: str
+    inputs: Annotated[
+        dict[str, Value], Meta(description="What the model read, unscaled; null where missing.")
+    ]
+
+
+class Incident(Struct, kw_only=True):
+    """Attack verdicts that belong together. Later releases may add fields."""
+
+    incident_id: Annotated[
+        str, Meta(description="The Kafka key. A later message replaces the earlier one.")
+    ]
+    revision: Annotated[
+        int, Meta(description="Never falls for one id: of two messages, keep the higher or later.")
+    ]
+    status: Annotated[
+        Status,
+        Meta(
+            description="A `closed` incident opens again if the activity resumes within a day. "
+            "`merged`: all of its flows turned out to belong to other incidents."
+        ),
+    ]
+    kind: Annotated[
+        Kind,
+        Meta(
+            description="`host`: one class from one originator. `flood`: many sources against one "
+            "victim. `background`: a day's probes from outside. `overflow`: what found no room "
+            "for an incident of its own. `unaddressed`: records without addresses."
+        ),
+    ]
+    label: Annotated[str, Meta(description="The commonest class among its flows.")]
+    title: str
+    severity: Severity
+    severity_reason: Annotated[str, Meta(description="Why it has this severity, in words.")]
+    technique: Annotated[Technique | None, Meta(description="Null where no technique fits.")]
+    direction: Annotated[Direction | None, Meta(description="The commonest among its flows.")]
+    src_ip: Annotated[str | None, Meta(description="The originator, if there is only one.")]
+    dst_ip: Annotated[str | None, Meta(description="The target, if there is only one.")]
+    first_seen: Annotated[float | None, Meta(description="Earliest flow start, epoch seconds.")]
+    last_seen: Annotated[float | None, Meta(description="Latest flow start, epoch seconds.")]
+    flows: Annotated[int, Meta(description="Attack verdicts. Each is in one incident.")]
+    conversations: Annotated[int, Meta(description="As `flows`, counting two halves once.")]
+    answered: Annotated[int, Meta(description="Conversations in which the target took part.")]
+    labels: Annotated[dict[str, int], Meta(description="`flows` by class.")]
+    confidence: Annotated[Share, Meta(description="The mean over its flows.")]
+    sources: Distinct
+    targets: Distinct
+    ports: Distinct
+    top_sources: tuple[Peer, ...]
+    top_targets: tuple[Peer, ...]
+    top_ports: tuple[Service, ...]
+    reasons: tuple[Reason, ...]
+    samples: tuple[Sample, ...]
+    block: Annotated[
+        tuple[str, ...],
+        Meta(description="Outside addresses worth blocking, before the never-block list applies."),
+    ]
+
+    @property
+    def rank(self) -> tuple[int, int]:
+        """Higher is more urgent."""
+        return SEVERITIES.index(self.severity), self.conversations
+
+
+PUBLIC = {"verdict": Verdict, "reject": Rejected, "incident": Incident}
 
 
 def schema_files() -> dict[str, str]:

@@ -1,7 +1,7 @@
 """Verdicts as JSON lines, in the shape of `messages.Verdict`."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import get_args
 
 import numpy as np
@@ -63,7 +63,9 @@ def _members(**values: object) -> str:
 class VerdictWriter:
     """Writes the verdicts of one model. What has few possible values is rendered once, here."""
 
-    def __init__(self, model: Model, home: Home, flow_model: bool) -> None:
+    def __init__(
+        self, model: Model, home: Home, flow_model: bool, rule_names: Sequence[str] = ()
+    ) -> None:
         self._home, self._flow_model = home, flow_model
         self._pieces: list[bytes] = []
         names = ("ts", "src_ip", "src_port", "dst_ip", "dst_port", "confidence")
@@ -79,6 +81,8 @@ class VerdictWriter:
         self._labels = self._choice(
             _members(label=name, attack=number > 0) for number, name in enumerate(model.labels)
         )
+        # No rule is -1.
+        self._rules = self._choice(["", *(_members(suppressed_by=name) for name in rule_names)]) + 1
         self._endings = self._choice(
             "}"
             + _members(model=model.version)
@@ -105,8 +109,13 @@ class VerdictWriter:
         self._row_bytes += max(map(len, self._pieces[first:]))
         return first
 
-    def lines(self, flows: Flows, decision: Decision) -> tuple[np.ndarray, bytes]:
-        """Each flow's id, and the verdicts, each followed by a newline."""
+    def lines(
+        self, flows: Flows, decision: Decision, rules: np.ndarray | None = None
+    ) -> tuple[np.ndarray, bytes]:
+        """Each flow's id, and the verdicts, each followed by a newline.
+
+        rules: for each flow, the place in `rule_names` of the rule that suppresses it, or -1.
+        """
         rows, ids = flows.rows, flow_ids(flows)
         src, dst = (addresses.to_text(rows[f"{e}_hi"], rows[f"{e}_lo"]) for e in ("src", "dst"))
         if (bare := rows["traits"] & HAS_ADDRESSES == 0).any():
@@ -114,10 +123,15 @@ class VerdictWriter:
         endings = (rows["traits"] & (REQUEST_HALF | REPLY_HALF)) // REQUEST_HALF << len(MISSING)
         if self._flow_model:
             endings |= _missing_bits(rows)
-        chosen = np.array(
-            [rows["proto"], self._home.directions(rows), decision.labels, endings], int
-        )
-        chosen += np.array([[self._protos], [self._directions], [self._labels], [self._endings]])
+        choices = [
+            (rows["proto"], self._protos),
+            (self._home.directions(rows), self._directions),
+            (decision.labels, self._labels),
+            *([] if rules is None else [(rules, self._rules)]),
+            (endings, self._endings),
+        ]
+        chosen = np.array([codes for codes, _ in choices], int)
+        chosen += np.array([[first] for _, first in choices])
 
         strings = ESCAPED_BYTES * ids.itemsize + src.itemsize + dst.itemsize
         out = np.empty(len(rows) * (json_kernels.FIXED_BYTES + self._row_bytes + strings), np.uint8)
