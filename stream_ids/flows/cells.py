@@ -3,7 +3,9 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 
@@ -12,18 +14,22 @@ from stream_ids.flows import cell_kernels
 # What tools write where there is no value, in lower case.
 UNSET = frozenset({"", "-", "(empty)", "nan", "null", "none", "<none>", "n/a", "na", "#n/a"})
 
-_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([,.' \u00a0\u202f\u2019])\d{3}(?:\1\d{3})*([.,]\d+)?")
+_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([,.' \u2019])\d{3}(?:\1\d{3})*([.,]\d+)?")
+_POINTED = re.compile(r"[+-]?\d+\.\d+")
 _DECIMAL_COMMA = re.compile(r"[+-]?\d+,\d+(?:[eE][+-]?\d{1,2})?")
 
 
 def spelled_number(text: str, decimal_comma: bool) -> float:
     """A number as spreadsheets write it, such as `1,234.5` or `0,25`; else NaN."""
-    grouped = _GROUPED.fullmatch(text)
-    if _DECIMAL_COMMA.fullmatch(text) and (decimal_comma or not grouped):
-        return float(text.replace(",", "."))
-    if grouped and not (grouped[2] or "").startswith(grouped[1]):
-        return float(text.replace(grouped[1], "").replace(",", "."))
-    return np.nan
+    text = normalize("NFKC", text).strip()
+    if _DECIMAL_COMMA.fullmatch(text) and (decimal_comma or not _GROUPED.fullmatch(text)):
+        text = text.replace(",", ".")
+    elif (grouped := _GROUPED.fullmatch(text)) and (decimal_comma or not _POINTED.fullmatch(text)):
+        text = text.replace(grouped[1], "").replace(",", ".")
+    try:
+        return float(text)
+    except ValueError:
+        return np.nan
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,7 +38,7 @@ class Column:
 
     data: writable uint8. starts, ends: contiguous int32.
     values: float64 with NaN for none, where the format has numbers of its own.
-    decimal_comma: whether `1,234` is less than two.
+    decimal_comma: whether `1,234` is less than two, and `1.234` over a thousand.
     """
 
     data: np.ndarray
@@ -104,10 +110,15 @@ class Column:
     def numbers(self) -> np.ndarray:
         """Float64, with NaN where a cell is not a number."""
         numbers = self._own_numbers()
-        if cell_kernels.parse_numbers(self.data, self.starts, self.ends, numbers):
-            spelled = np.isnan(numbers) & (self.ends - self.starts > 2)
+        others = cell_kernels.parse_numbers(self.data, self.starts, self.ends, numbers)
+        if others or self.decimal_comma:
+            sizes = self.ends - self.starts
+            spelled = np.isnan(numbers) & (sizes > 2)
+            if self.decimal_comma:
+                spelled |= (sizes > 4) & (self.data.take(self.ends - 4, mode="clip") == ord("."))
             if spelled.any():
-                numbers[spelled] = self[spelled].lookup(self._spelled_number, np.float64)
+                meaning = partial(spelled_number, decimal_comma=self.decimal_comma)
+                numbers[spelled] = self[spelled].lookup(meaning, np.float64)
         return numbers
 
     def times_s(self) -> np.ndarray:
@@ -151,12 +162,6 @@ class Column:
 
     def _own_numbers(self) -> np.ndarray:
         return np.full(len(self), np.nan) if self.values is None else self.values.copy()
-
-    def _spelled_number(self, text: str) -> float:
-        try:
-            return float(text)
-        except ValueError:
-            return spelled_number(text.strip(), self.decimal_comma)
 
 
 def _number_text(number: float) -> str:

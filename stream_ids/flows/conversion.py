@@ -78,7 +78,7 @@ def _reject_addresses(draft: Draft, name: str, which: np.ndarray) -> None:
 
 def _fill_protocol(draft: Draft) -> None:
     rows = draft.rows
-    proto = draft["proto"].lookup(lambda text: protocols.number(text.removesuffix(".0")), np.int16)
+    proto = draft["proto"].lookup(protocols.number, np.int16)
     # Zeek says "icmp" for both versions.
     if (icmp := proto == ICMP).any() and "src_ip" in draft.producer.fields:
         proto[icmp & ~addresses.is_ipv4(rows["src_hi"], rows["src_lo"])] = ICMP6

@@ -10,19 +10,20 @@ import numpy as np
 
 from stream_ids.errors import InputError
 from stream_ids.flows import addresses, json_text, protobuf
+from stream_ids.flows.file_checks import check_times
 from stream_ids.flows.files import STDIN, Source, open_source
 from stream_ids.flows.flow_table import (
     Match,
     file_positions,
-    listed,
     match_columns,
     read_rows,
     rows_as_json,
+    unknown_columns,
 )
 from stream_ids.flows.messages import MessageReader
 from stream_ids.flows.outcome import LABEL, Decoded, OnProgress, Reject
 from stream_ids.flows.parquet import read_parquet
-from stream_ids.flows.producer import LABEL_DETAIL
+from stream_ids.flows.producer import LABEL_DETAIL, Draft
 from stream_ids.flows.producers import PRODUCERS
 from stream_ids.flows.producers.mapped import check_key, mapped_producer
 from stream_ids.flows.record import HAS_ADDRESSES
@@ -45,7 +46,6 @@ class FlowDecoder:
     def __init__(
         self, field_map: Mapping[str, str] = {}, label: str | None = None, labelled: bool = False
     ) -> None:
-        self._field_map = field_map
         producers = (*([mapped_producer(field_map, PRODUCERS)] if field_map else []), *PRODUCERS)
         self._label = check_key(label or LABEL) if labelled else None
         if self._label:
@@ -120,7 +120,7 @@ class FlowDecoder:
             if (first := next(batches, None)) is None:
                 return iter(())
             if not self._is_header(first.names):
-                raise self._unknown_columns(source, first.names)
+                raise unknown_columns(source, first.names, self._producers)
             return self._read_table(source, chain([first], batches), label)
         if protobuf.is_protobuf(source.head):
             return self._read_pieces(source, _protobuf_pieces(source), label)
@@ -129,26 +129,17 @@ class FlowDecoder:
         if layout:
             is_conn = {"connstate", "origpkts"} & set(map(plain_name, layout.names))
             if is_conn and not self._is_header(layout.names):
-                raise self._unknown_columns(source, layout.names)
+                raise unknown_columns(source, layout.names, self._producers)
             return self._read_table(source, read_table(source, layout), label)
         if is_json:
             return self._read_pieces(source, json_text.read_pieces(source), label)
         layout = find_layout(source.head, lambda names: all(map(str.isprintable, names)))
-        raise self._unknown_columns(source, layout.names if layout else ())
+        if layout:
+            raise unknown_columns(source, layout.names, self._producers)
+        raise InputError(f"{source.name} is not a flow log: it is neither JSON nor a table")
 
     def _is_header(self, names: tuple[str, ...]) -> bool:
         return match_columns(names, self._producers) is not None
-
-    def _unknown_columns(self, source: Source, names: Sequence[str]) -> InputError:
-        problem = f"{source.name} is not a flow log of any known producer"
-        if not names:
-            return InputError(f"{problem}: it is neither JSON nor a table with a header")
-        plain = set(map(plain_name, names))
-        missing = [key for key in self._field_map.values() if plain_name(key) not in plain]
-        advice = "for another layout, set field_map"
-        if missing:
-            advice = f"field_map names columns that it lacks: {listed(missing)}"
-        return InputError(f"{problem}; {advice}. Its header reads: {listed(names)}")
 
     def _read_table(
         self, source: Source, batches: Iterator[Batch], label: str | None
@@ -159,13 +150,19 @@ class FlowDecoder:
     def _read_pieces(
         self, source: Source, batches: Iterator[json_text.Pieces], label: str | None
     ) -> Iterator[tuple[Decoded, _Texts]]:
-        self._reader.saw_label, flows = False, 0
+        saw_label, flows = False, 0
+
+        def inspect(draft: Draft) -> None:
+            nonlocal saw_label
+            saw_label |= draft.get(LABEL) is not None
+            check_times(source, draft)
+
         for pieces in batches:
             texts, lines, indices = pieces
-            decoded = self.decode(texts, file_positions(source, lines, indices))
+            decoded = self._reader.decode(texts, file_positions(source, lines, indices), inspect)
             flows += len(decoded.flows)
             yield decoded, partial(_same, pieces)
-        if label and flows and not self._reader.saw_label:
+        if label and flows and not saw_label:
             raise InputError(f"no record in {source.name} has {label!r}; name the key with --label")
 
 

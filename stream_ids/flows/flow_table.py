@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from typing import Any
@@ -11,12 +11,14 @@ import msgspec
 import numpy as np
 
 from stream_ids.errors import InputError
-from stream_ids.flows.cells import UNSET, Column
+from stream_ids.flows.cells import Column
 from stream_ids.flows.conversion import EVIDENCE
+from stream_ids.flows.file_checks import check_times, listed
 from stream_ids.flows.files import Source
 from stream_ids.flows.outcome import LABEL, Decoded, Reject
 from stream_ids.flows.producer import NESTED, Draft, Producer
 from stream_ids.flows.producers import zeek
+from stream_ids.flows.producers.mapped import MAPPED
 from stream_ids.flows.record import POSITION, Flows
 from stream_ids.flows.text_table import Batch, plain_name
 
@@ -43,45 +45,56 @@ class Match:
     def has(self, name: str) -> bool:
         return any(key in self.places for key in self.producer.keys(name))
 
+    def lacks(self) -> list[str]:
+        """What the table would still need: all of a field map; else addresses and a count."""
+        producer = self.producer
+        needed = [name for name in producer.fields if not name.startswith(LABEL)]
+        if producer.name != MAPPED:
+            needed = [end for end in ("src_ip", "dst_ip") if not self.has(f"{end}6")]
+            needed += [] if any(map(self.has, EVIDENCE)) else ["orig_packets"]
+        lacking = [(*producer.keys(name), name)[0] for name in needed if not self.has(name)]
+        marked = any(key.split(NESTED)[0] in producer.markers for key in self.places)
+        return lacking or ([] if marked else [producer.markers[0]])
+
     def column(self, batch: Batch, key: str) -> Column | None:
         return batch.column(self.places[key]) if key in self.places else None
+
+
+def _matches(names: tuple[str, ...], producers: tuple[Producer, ...]) -> Iterator[Match]:
+    plain = {plain_name(name): place for place, name in reversed(list(enumerate(names)))}
+    exact = {name: place for place, name in reversed(list(enumerate(names)))}
+    for producer in producers:
+        keys = [*producer.markers, *(k for name in producer.fields for k in producer.keys(name))]
+        found = {key: exact.get(key, plain.get(plain_name(key))) for key in keys}
+        yield Match(producer, {key: at for key, at in found.items() if at is not None})
 
 
 @lru_cache(maxsize=64)
 def match_columns(names: tuple[str, ...], producers: tuple[Producer, ...]) -> Match | None:
     """The field map if all its columns are there, else the producer with the most of them."""
-    plain = {plain_name(name): place for place, name in reversed(list(enumerate(names)))}
-    exact = {name: place for place, name in reversed(list(enumerate(names)))}
-    best = None
-    for producer in producers:
-        keys = [*producer.markers, *(k for name in producer.fields for k in producer.keys(name))]
-        found = {key: exact.get(key, plain.get(plain_name(key))) for key in keys}
-        match = Match(producer, {key: at for key, at in found.items() if at is not None})
-        if producer.name == "field_map":
-            if not missing_columns(match):
-                return match
-        elif _is_enough(match) and (best is None or len(match.places) > len(best.places)):
-            best = match
-    return best
+    whole = [match for match in _matches(names, producers) if not match.lacks()]
+    return max(whole, key=lambda m: (m.producer.name == MAPPED, len(m.places)), default=None)
 
 
-def missing_columns(match: Match) -> list[str]:
-    names = (name for name in match.producer.fields if not name.startswith(LABEL))
-    return [match.producer.keys(name)[0] for name in names if not match.has(name)]
-
-
-def _is_enough(match: Match) -> bool:
-    """Both addresses, something about the traffic, and a key that marks the producer."""
-    ends = all(match.has(end) or match.has(f"{end}6") for end in ("src_ip", "dst_ip"))
-    marked = any(key.split(NESTED)[0] in match.producer.markers for key in match.places)
-    return ends and marked and any(map(match.has, EVIDENCE))
+def unknown_columns(
+    source: Source, names: tuple[str, ...], producers: tuple[Producer, ...]
+) -> InputError:
+    """Says what the nearest layout would need."""
+    near = max(_matches(names, producers), key=lambda m: (m.producer.name == MAPPED, len(m.places)))
+    advice = "for another layout, set field_map"
+    if near.producer.name == MAPPED or len(near.places) > len(near.producer.fields) / 2:
+        advice = f"for {near.producer.name} it lacks the columns {listed(near.lacks())}"
+    return InputError(
+        f"{source.name} is not a flow log of any known producer; {advice}. "
+        f"Its header reads: {listed(names)}"
+    )
 
 
 def read_rows(
     source: Source, batches: Iterable[Batch], producers: tuple[Producer, ...], label: str | None
 ) -> Iterator[tuple[Decoded, Batch, Match | None]]:
     """Convert each batch. `label` is the label column that must be there, if any."""
-    footer_end, checked, first_names = 0, None, None
+    footer_end, first_names = 0, None
     for batch in batches:
         first_names = first_names or batch.names
         match = match_columns(batch.names, producers)
@@ -91,10 +104,13 @@ def read_rows(
             yield Decoded(Flows.empty(), batch.rejects, +skips), batch, None
             continue
         draft = Draft(match.producer, len(batch.lines), partial(match.column, batch))
-        if checked != batch.names:
-            _check_columns(source, batch, match, draft, label)
-            checked = batch.names
+        if label and not match.has(LABEL):
+            raise InputError(
+                f"{source.name} has no label column {label!r}; name one with --label. "
+                f"Its columns are: {listed(batch.names)}"
+            )
         decoded = draft.finish(file_positions(source, batch.lines), batch.record)
+        check_times(source, draft)
         rejects: list[Reject] = []
         for reject in sorted([*batch.rejects, *decoded.rejects], key=lambda r: r.offset):
             if match.producer.footer and reject.record.lstrip(b'"').startswith(
@@ -104,32 +120,6 @@ def read_rows(
             if reject.offset >= footer_end:
                 rejects.append(reject)
         yield Decoded(decoded.flows, rejects, decoded.skips), batch, match
-
-
-def _check_columns(
-    source: Source, batch: Batch, match: Match, draft: Draft, label: str | None
-) -> None:
-    """Refuse a table that would be read wrongly as a whole."""
-    if label and not match.has(LABEL):
-        raise InputError(
-            f"{source.name} has no label column {label!r}; name one with --label. "
-            f"Its columns are: {listed(batch.names)}"
-        )
-    for name in ("start", "end"):
-        cells = draft[name]
-        unread = cells.present() & np.isnan(cells.times_s())
-        unread[unread] = cells[unread].lookup(lambda text: text.lower() not in UNSET, bool)
-        if unread.sum() > max(1, cells.present().sum() // 2):
-            row = int(unread.argmax())
-            raise InputError(
-                f"{source.name}, line {batch.lines[row]}: {draft.quote(name, row)}, which is no "
-                "time that can be read safely; write times as 2024-01-31 14:05:00 or epoch seconds"
-            )
-
-
-def listed(names: Sequence[str]) -> str:
-    """Column names for a message."""
-    return ", ".join(ascii(name[:40])[1:-1] for name in names[:60]) + ", ..." * (len(names) > 60)
 
 
 def rows_as_json(batch: Batch, match: Match) -> list[bytes]:

@@ -1,6 +1,7 @@
 """Class names from the label columns of published and home-made data."""
 
 import re
+from unicodedata import normalize
 
 import numpy as np
 
@@ -20,12 +21,13 @@ _DETAILS = {
 
 def class_name(label: str) -> bytes:
     """The class "normal", b"" for unlabelled, "malicious", or else the label as it is."""
-    word = label.strip().lower()
+    label = normalize("NFKC", label).strip()
+    word = label.lower().removesuffix(".")
     if word in _UNLABELLED:
         return b""
     if word in _NORMAL or word in _MALICIOUS:
         return b"normal" if word in _NORMAL else b"malicious"
-    return label.strip()[:128].encode()
+    return label[:128].encode()
 
 
 def _attack_name(detail: str) -> bytes:

@@ -52,9 +52,14 @@ class MessageReader:
             for marker in producer.markers:
                 self._packers.setdefault(marker, packer)
         self._guesses: dict[bytes, _Guess] = {}
-        self.saw_label = False
 
-    def decode(self, messages: Sequence[bytes | None], positions: np.ndarray) -> Decoded:
+    def decode(
+        self,
+        messages: Sequence[bytes | None],
+        positions: np.ndarray,
+        inspect: Callable[[Draft], None] | None = None,
+    ) -> Decoded:
+        """`inspect` sees each producer's records once they are converted."""
         groups: defaultdict[Packer, _Group] = defaultdict(_Group)
         rejects: list[Reject] = []
         guess_for = self._guesses.get
@@ -71,7 +76,12 @@ class MessageReader:
                 except _UNREADABLE:
                     pass
             rejects += self._read_message(message, place, positions, groups)
-        return self._finish(groups, rejects, messages, positions)
+        converted = [
+            _convert(packer, group, messages, positions, inspect)
+            for packer, group in groups.items()
+            if group.packed
+        ]
+        return _merge(converted, rejects)
 
     def _pack_alike(self, messages: Sequence[Any], groups: dict[Packer, _Group]) -> list[int]:
         """Pack, with no Python loop, what is like the first message. Returns the other places."""
@@ -171,41 +181,39 @@ class MessageReader:
         keys = ascii(", ".join(record)[: 2 * QUOTED_CHARACTERS])
         return Refused("unrecognised", f"no known producer has the keys {keys}; set field_map")
 
-    def _finish(
-        self,
-        groups: dict[Packer, _Group],
-        rejects: list[Reject],
-        messages: Sequence[bytes | None],
-        positions: np.ndarray,
-    ) -> Decoded:
-        parts, orders = [], []
-        skips: Counter[str] = Counter()
-        for packer, group in groups.items():
-            if group.packed:
-                decoded, order = self._convert(packer, group, messages, positions)
-                parts.append(decoded.flows)
-                orders.append(order)
-                rejects += decoded.rejects
-                skips += decoded.skips
-        flows = Flows.concat(parts)
-        if len(flows) > 1 and (np.diff(order := np.concatenate(orders)) < 0).any():
-            flows = flows[np.argsort(order, kind="stable")]
-        rejects.sort(key=lambda r: (r.source, r.partition, r.offset, r.index))
-        return Decoded(flows, rejects, skips)
 
-    def _convert(
-        self, packer: Packer, group: _Group, messages: Sequence[bytes | None], positions: np.ndarray
-    ) -> tuple[Decoded, np.ndarray]:
-        """One producer's flows, and a number for each that sorts them into input order."""
-        count = len(group.packed)
-        places = np.fromiter(group.places, np.int64, count)
-        indices = np.zeros(count, np.int32)
-        indices[list(group.pieces)] = [index for index, _ in group.pieces.values()]
-        own = np.take(positions, places)
-        own["index"] += indices
-        draft = Draft(packer.producer, count, packer.columns(group.packed))
-        decoded = draft.finish(
-            own, lambda row: group.pieces[row][1] if row in group.pieces else messages[places[row]]
-        )
-        self.saw_label |= draft.get("label") is not None
-        return decoded, (places << 32 | indices)[draft.kept]
+def _convert(
+    packer: Packer,
+    group: _Group,
+    messages: Sequence[bytes | None],
+    positions: np.ndarray,
+    inspect: Callable[[Draft], None] | None,
+) -> tuple[Decoded, np.ndarray]:
+    """One producer's flows, and a number for each that sorts them into input order."""
+    count = len(group.packed)
+    places = np.fromiter(group.places, np.int64, count)
+    indices = np.zeros(count, np.int32)
+    indices[list(group.pieces)] = [index for index, _ in group.pieces.values()]
+    own = np.take(positions, places)
+    own["index"] += indices
+    draft = Draft(packer.producer, count, packer.columns(group.packed))
+    decoded = draft.finish(
+        own, lambda row: group.pieces[row][1] if row in group.pieces else messages[places[row]]
+    )
+    if inspect:
+        inspect(draft)
+    return decoded, (places << 32 | indices)[draft.kept]
+
+
+def _merge(converted: list[tuple[Decoded, np.ndarray]], rejects: list[Reject]) -> Decoded:
+    flows = Flows.concat([decoded.flows for decoded, _ in converted])
+    if len(flows) > 1:
+        order = np.concatenate([order for _, order in converted])
+        if (order[1:] < order[:-1]).any():
+            flows = flows[np.argsort(order, kind="stable")]
+    skips: Counter[str] = Counter()
+    for decoded, _ in converted:
+        rejects += decoded.rejects
+        skips += decoded.skips
+    rejects.sort(key=lambda r: (r.source, r.partition, r.offset, r.index))
+    return Decoded(flows, rejects, skips)

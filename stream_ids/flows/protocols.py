@@ -1,5 +1,7 @@
 """IP protocol numbers and their lower-case names, and which ICMP types answer which."""
 
+from unicodedata import normalize
+
 import numpy as np
 
 from stream_ids.flows.record import ICMP, ICMP6
@@ -35,7 +37,9 @@ def name(number: int) -> str | None:
 
 def number(name: str) -> int:
     """The number for a name or for digits, in any case; -1 where it is not known."""
-    return _NUMBERS.get(name.strip().lower(), -1)
+    return _NUMBERS.get(
+        normalize("NFKC", name).strip().lower().removesuffix(".0").removesuffix("."), -1
+    )
 
 
 def is_icmp(proto: np.ndarray) -> np.ndarray:

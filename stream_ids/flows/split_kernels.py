@@ -39,13 +39,13 @@ def split_rows(
     data: np.ndarray,
     at: int,
     separator: int,
-    quotes: bool,
+    zeek: bool,
     label_gaps: bool,
     starts: np.ndarray,
     ends: np.ndarray,
     spans: np.ndarray,
 ) -> tuple[int, int, int, int]:
-    """Split lines from `at` until the arrays are full or a comment starts with `#f`.
+    """Split lines from `at` until the arrays are full or a Zeek comment starts with `#f`.
 
     `data` ends in a newline. `starts` and `ends` are (columns, room). `spans` is (4, room): each
     row's start, end, line from 0, and number of cells, empty ones past the last column aside.
@@ -55,7 +55,7 @@ def split_rows(
     row = line = 0
     while at < len(data) and row < room:
         begin, cells, found, filled = at, 0, 0, 0
-        if data[at] == _HASH:
+        if data[at] == _HASH and zeek:
             while data[at] != _NEWLINE:
                 at += 1
             at, line = at + 1, line + 1
@@ -66,7 +66,7 @@ def split_rows(
             while data[np.uint64(at)] == _SPACE:
                 at += 1
             start, closing = at, -1
-            if quotes and data[np.uint64(at)] == _QUOTE:
+            if not zeek and data[np.uint64(at)] == _QUOTE:
                 closing = _closing_quote(data, at)
                 at = max(at, closing)
             while True:

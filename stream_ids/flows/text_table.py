@@ -27,7 +27,9 @@ _BATCH_CELLS = 1 << 20
 _ZEEK_HEADER = b"#fields"
 # IoT-23 joins its label columns to Zeek's with three spaces.
 _LABEL_GAP = b"   "
-_DECIMAL_COMMA = re.compile(rb"\d,(\d{1,2}|\d{4,})(?![\d,.])|(?<![\d,.])(0|\d{4,}),\d")
+_STYLE_LINES = 200
+# A number whose mark cannot be one that groups thousands.
+_DECIMAL_MARK = re.compile(r"-?(?:(?:0|\d{4,})([.,])\d+|\d+([.,])(?:\d{1,2}|\d{4,}))")
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,12 +86,13 @@ def _header(line: bytes, number: int, separator: str) -> Layout:
 
 
 def _with_number_style(layout: Layout, head: bytes) -> Layout:
+    """Decide from the first rows what `1,234` and `1.234` are. Semicolons hint at commas."""
     if layout.zeek:
         return layout
-    rows = b"\n".join(head[:MAX_RECORD_BYTES].split(b"\n")[layout.header_line :])
-    if layout.separator == ",":
-        rows = b" ".join(re.findall(rb'"([\d,]+)"', rows))
-    return replace(layout, decimal_comma=b"," in rows and bool(_DECIMAL_COMMA.search(rows)))
+    lines = head[:MAX_RECORD_BYTES].split(b"\n")[layout.header_line :][:_STYLE_LINES]
+    cells = {cell for line in lines for cell in _cells(line, layout.separator)}
+    marks = {found[1] or found[2] for found in map(_DECIMAL_MARK.fullmatch, cells) if found}
+    return replace(layout, decimal_comma=marks == {","} if marks else layout.separator == ";")
 
 
 def find_layout(
@@ -160,14 +163,15 @@ def _split(
     starts, ends = np.empty((2, width, room), np.int32)
     spans = np.empty((4, room), np.int64)
     count, at, lines_read, comment_at = split_kernels.split_rows(
-        data, at, ord(layout.separator), not layout.zeek, layout.label_gaps, starts, ends, spans
+        data, at, ord(layout.separator), layout.zeek, layout.label_gaps, starts, ends, spans
     )
     begins, finishes, numbers, found = spans[:, :count]
     numbers = numbers + line
     is_row = (found == width) & (finishes - begins <= MAX_RECORD_BYTES)
     rejects = [
         _reject(source, chunk[begins[i] : finishes[i]], int(numbers[i]), int(found[i]), width)
-        for i in np.flatnonzero(~is_row)
+        # A comment is a line that starts with `#` and is no row, as one with `#N/A` first may be.
+        for i in np.flatnonzero(~is_row & (data[begins] != ord("#")))
     ]
     if header:
         for i in np.flatnonzero((data[begins] == header[0]) & (finishes - begins >= len(header))):

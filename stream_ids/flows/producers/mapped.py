@@ -7,6 +7,8 @@ from stream_ids.errors import SettingsError
 from stream_ids.flows.conversion import COUNTS, FIELD_NAMES, fill, mark_exported
 from stream_ids.flows.producer import NESTED, Draft, Producer
 
+MAPPED = "field_map"
+
 
 def check_key(key: str) -> str:
     if not key or re.search(r'["\\\x00-\x1f]', key):
@@ -42,4 +44,4 @@ def mapped_producer(field_map: Mapping[str, str], built_in: Sequence[Producer]) 
     first = [n for n in ("src_ip", "dst_ip", *COUNTS, "start") if n in fields] or [*fields]
     choices = [tuple(key.split(NESTED)[0] for key in fields[name]) for name in first]
     markers = next((keys for keys in choices if taken.isdisjoint(keys)), choices[0])
-    return Producer("field_map", markers, fields, convert)
+    return Producer(MAPPED, markers, fields, convert)
