@@ -10,6 +10,7 @@ from stream_ids.errors import ModelError
 
 NORMAL = "normal"
 UNKNOWN_ATTACK = "unknown_attack"
+NORMAL_SAY = np.float32(0.5)
 _TILE = 256
 
 
@@ -47,7 +48,7 @@ class Softmax:
 
 def strangeness(scores: np.ndarray) -> np.ndarray:
     """How far the novelty detector (last) and the normal ELM (first) both speak against a row."""
-    return scores[-1] - scores[0]
+    return scores[-1] - NORMAL_SAY * scores[0]
 
 
 def decide(scores: np.ndarray, softmax: Softmax, thresholds: Thresholds) -> Decision:

@@ -6,7 +6,8 @@ from stream_ids.models.kernels import SPARSE_FAN_IN
 from stream_ids.models.layer import HiddenLayer
 
 MAX_RIVALS = 32
-MIN_DISTANCE = 0.004  # Bounds the weights, and with them float32's rounding error.
+GATED_SHARE = 0.7
+MIN_DISTANCE = 0.0005  # Bounds the weights, and with them float32's rounding error.
 
 
 def random_layer(
@@ -47,4 +48,27 @@ def layer_from_pairs(
     weights = 2 * step / np.maximum((step * step).sum(axis=1, keepdims=True), MIN_DISTANCE**2)
     middle = np.take_along_axis(table[anchors], taps, axis=1) - step / 2
     bias = -(weights * middle).sum(axis=1)
-    return HiddenLayer(mask, taps.astype(np.uint32), weights, bias, activation)
+    layer = HiddenLayer(mask, taps.astype(np.uint32), weights, bias, activation)
+    _add_gates(layer, table, anchors, rng)
+    return layer
+
+
+def _add_gates(
+    layer: HiddenLayer, table: np.ndarray, anchors: np.ndarray, rng: np.random.Generator
+) -> None:
+    """Spend unused inputs on conditions, such as "only if the protocol is UDP".
+
+    A gate reads a feature in which the anchor is at 0 or 1, and pulls the neuron to -1 elsewhere.
+    """
+    values, neurons = table[anchors], np.arange(len(anchors))
+    rarity = (values == 0) * (table != 0).mean(axis=0) + (values == 1) * (table != 1).mean(axis=0)
+    lots = rarity / rng.exponential(size=values.shape)
+    strength = 2 + 2 * np.abs(layer.weights).sum(axis=1)
+    gates = np.argsort(-lots, axis=1, kind="stable").T
+    for place, gate in zip(range(SPARSE_FAN_IN - 1, 0, -1), gates, strict=False):
+        free = (layer.weights[:, place] == 0) & (lots[neurons, gate] > 0)
+        used = np.flatnonzero(free & (rng.random(len(neurons)) < GATED_SHARE))
+        level = values[used, gate[used]]
+        layer.taps[used, place] = gate[used]
+        layer.weights[used, place] = (2 * level - 1) * strength[used]
+        layer.bias[used] -= level * strength[used]

@@ -8,7 +8,7 @@ import numpy as np
 from stream_ids.features.scaling import Scaler
 
 MAX_BENIGN_ROWS = 20_000
-CHANGED = (0.05, 0.6)
+CHANGED = (0.05, 0.6)  # the range of the share of a row's inputs that is corrupted
 
 
 def corrupted(x: np.ndarray, scaler: Scaler, rng: np.random.Generator) -> np.ndarray:
@@ -16,17 +16,10 @@ def corrupted(x: np.ndarray, scaler: Scaler, rng: np.random.Generator) -> np.nda
     inputs, rows = len(scaler.inputs), x.shape[1]
     changed = rng.random((inputs, rows), np.float32) < rng.uniform(*CHANGED, rows)
     changed[rng.integers(inputs, size=rows), np.arange(rows)] = True
-    noise = rng.uniform(-0.2, 1.2, x.shape).clip(0, 1).astype(np.float32)
+    noise = rng.random(x.shape, np.float32)
     if scaler.one_hot:
         for source in range(len(scaler.numbers), inputs):
             values = np.flatnonzero(scaler.sources == source)
             # One draw in excess stands for a value that training never saw.
             noise[values] = rng.integers(len(values) + 1, size=rows) == np.c_[: len(values)]
     return np.where(changed[scaler.sources], noise, x)
-
-
-def budget_threshold(values: np.ndarray, weights: np.ndarray, allowed: float) -> float:
-    """The lowest of the values that has at most `allowed` weight above it."""
-    order = np.argsort(-values, kind="stable")
-    place = np.searchsorted(np.cumsum(weights[order]), allowed, side="right")
-    return float(values[order[min(place, len(values) - 1)]])

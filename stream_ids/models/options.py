@@ -12,7 +12,7 @@ from stream_ids.models.layer import ACTIVATIONS
 
 MAX_HIDDEN = 4096
 PRESETS: dict[str, dict[str, Any]] = {
-    "default": {"threshold": 0.002, "c": 0.1, "activation": "softlim", "novelty": True},
+    "default": {"threshold": 0.01, "c": 0.1, "activation": "softlim", "novelty": True},
     "paper": {"threshold": 0.02, "c": 100.0, "activation": "relu", "novelty": False},
 }
 

@@ -1,4 +1,4 @@
-"""Layer three: fit the softmax over the class detectors' scores. It is never class-weighted."""
+"""Layer three: fit the softmax over the class detectors' scores."""
 
 import numpy as np
 from scipy.optimize import minimize
@@ -9,7 +9,7 @@ from stream_ids.models.decision import Softmax
 PRIOR_GAIN = 3.0
 PRIOR_STRENGTH = 10.0
 ADAM_EPOCHS, ADAM_BATCH, ADAM_RATE = 10, 32, 0.001
-MAX_ROWS = 50_000
+RARITY_TILT = 0.3
 
 
 def _cross_entropy(
@@ -45,6 +45,13 @@ def fit_regularised(scores: np.ndarray, y: np.ndarray, weights: np.ndarray) -> n
     settings = {"maxiter": 150, "gtol": 1e-7, "ftol": 1e-9}
     best = minimize(objective, start, jac=True, method="L-BFGS-B", options=settings).x
     return best[0] * own + best[1:].reshape(own.shape)
+
+
+def tilted(layer: np.ndarray, class_weights: np.ndarray) -> np.ndarray:
+    """The layer, leaning a little towards rare classes, which would otherwise seldom be named."""
+    layer = layer.copy()
+    layer[:, -1] -= RARITY_TILT * np.log(class_weights / class_weights.max())
+    return layer
 
 
 def fit_by_adam(

@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 from stream_ids.errors import ModelError
 from stream_ids.features.scaling import Columns, Scaler, fit_scaler
 from stream_ids.models import novelty, softmax
-from stream_ids.models.decision import UNKNOWN_ATTACK, Softmax, Thresholds, decide, strangeness
+from stream_ids.models.decision import UNKNOWN_ATTACK, Softmax, Thresholds, decide
 from stream_ids.models.detector import Detector
 from stream_ids.models.device import CPU, Device, resolve_device
 from stream_ids.models.fitting import FINAL_STEPS, Elm, Problem, least_squares, squared_hinge
@@ -22,6 +22,7 @@ from stream_ids.models.neurons import MAX_RIVALS, layer_from_pairs, random_layer
 from stream_ids.models.options import TrainOptions, as_json
 from stream_ids.models.samples import Samples, check_input, make_samples, number_classes, w2_weights
 from stream_ids.models.selection import feature_mask, input_scores
+from stream_ids.models.thresholds import attack_threshold, novelty_threshold
 
 __all__ = ["Progress", "TrainOptions", "train"]
 
@@ -144,7 +145,7 @@ class _Job:
         x = np.hstack([benign, novelty.corrupted(benign, self.scaler, rng)])
         problem = self._problem(x, np.arange(x.shape[1]) >= len(rows), np.ones(x.shape[1]))
         held_out, mask = np.tile(samples.held_out[rows], 2), np.arange(len(x), dtype=np.uint32)
-        trial, final = self._grow(problem, held_out, mask, -(-self.options.hidden // 2), rng)
+        trial, final = self._grow(problem, held_out, mask, self.options.hidden, rng)
         scores = self._detector(UNKNOWN_ATTACK, trial).score(samples.x)
         return _Fit(self._detector(UNKNOWN_ATTACK, final), scores, np.empty(0))
 
@@ -172,34 +173,32 @@ class _Job:
 
     def fit_softmax(self, scores: np.ndarray, classes: int) -> Softmax:
         samples = self.samples
+        sizes = np.bincount(samples.y, samples.weights)
         rows = ~samples.held_out if self.paper else samples.held_out
         data = (scores[:classes, rows], samples.y[rows], samples.weights[rows])
         if self.paper:
             layer = softmax.fit_by_adam(*data, _rng(self.options, 4))
         else:
-            layer = softmax.fit_regularised(*data)
+            layer = softmax.tilted(softmax.fit_regularised(*data), sizes)
         rows = self._judged()
         statistics = softmax.with_statistics(
             layer, scores[:, rows], samples.y[rows], samples.weights[rows]
         )
-        return replace(statistics, class_weights=np.bincount(samples.y, samples.weights))
+        return replace(statistics, class_weights=sizes)
 
     def validate(self, scores: np.ndarray, layer: Softmax) -> tuple[Thresholds, dict[str, Any]]:
         samples = self.samples
-        labels = decide(scores, layer, Thresholds()).labels
-        thresholds = Thresholds()
         benign = self._judged() & (samples.y == 0)
+        data = (scores.compress(benign, axis=1), samples.weights[benign], layer)
+        thresholds = Thresholds() if self.paper else Thresholds(attack_threshold(*data))
         if self.options.novelty:
-            weights = samples.weights[benign]
-            allowed = self.options.novelty_budget * weights.sum()
-            values = strangeness(scores[:, benign])
-            limit = novelty.budget_threshold(values, weights * (labels[benign] == 0), allowed)
-            thresholds = Thresholds(novelty=limit)
+            limit = novelty_threshold(*data, thresholds.attack, self.options.novelty_budget)
+            thresholds = replace(thresholds, novelty=limit)
         rows = samples.held_out
         validation: dict[str, Any] = {"distinct_rows": rows.sum()}
         if rows.any():
-            right = labels[rows] == samples.y[rows]
-            validation["accuracy"] = np.average(right, weights=samples.weights[rows])
+            right = decide(scores, layer, Thresholds(thresholds.attack)).labels == samples.y
+            validation["accuracy"] = np.average(right[rows], weights=samples.weights[rows])
         return thresholds, validation
 
     def _judged(self) -> np.ndarray:

@@ -1,0 +1,36 @@
+"""Set a model's two thresholds from the scores of benign rows that it was not fitted on."""
+
+import numpy as np
+
+from stream_ids.models.decision import Softmax, Thresholds, decide, strangeness
+
+FALSE_ALARM_BUDGET = 0.01
+# A false alarm is taken to cost no more than three missed flows.
+MAX_ATTACK_THRESHOLD = 0.75
+
+
+def attack_threshold(scores: np.ndarray, weights: np.ndarray, softmax: Softmax) -> float:
+    """0.5, or somewhat more if the likeliest class would be an attack on too many benign rows.
+
+    Training sets hold far more attacks than networks do, which shows where classes overlap.
+    """
+    probabilities = decide(scores, softmax, Thresholds()).probabilities
+    best = probabilities[1:].max(axis=0)
+    needed = _exceeded_by(best / (best + probabilities[0]), weights, FALSE_ALARM_BUDGET)
+    return float(np.clip(needed, 0.5, MAX_ATTACK_THRESHOLD))
+
+
+def novelty_threshold(
+    scores: np.ndarray, weights: np.ndarray, softmax: Softmax, attack: float, budget: float
+) -> float:
+    """The lowest at which novelty adds false alarms on at most `budget` of the rows."""
+    passed = decide(scores, softmax, Thresholds(attack)).labels == 0
+    values = strangeness(scores)
+    return _exceeded_by(np.where(passed, values, values.min()), weights, budget)
+
+
+def _exceeded_by(values: np.ndarray, weights: np.ndarray, share: float) -> float:
+    """The lowest of the values that has at most this share of the weight above it."""
+    order = np.argsort(-values, kind="stable")
+    place = np.searchsorted(np.cumsum(weights[order]), share * weights.sum(), side="right")
+    return float(values[order[min(place, len(values) - 1)]])
