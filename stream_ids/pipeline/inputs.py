@@ -48,7 +48,7 @@ class FlowModelDecoder(FlowDecoder):
                 raise
             found = error if layout is OTHER else f"{path} is a {layout.name} table"
             raise InputError(
-                f"{found}. This model needs flow records, with addresses, ports, packets and bytes. "
+                f"{found}. This model needs flow records, with addresses, packets and bytes. "
                 "For a table, make a model with `stream-ids train` and give it with --model"
             ) from error
 

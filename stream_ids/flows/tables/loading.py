@@ -1,6 +1,5 @@
 """Whole labelled tables in memory, with the columns to learn from worked out."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -38,6 +37,27 @@ class Table:
     unlabelled: int
 
 
+class _GrowingColumn:
+    """Numbers grow in place, since joining batches at the end would double the memory."""
+
+    def __init__(self) -> None:
+        self._numbers, self._lacks = bytearray(), bytearray()
+        self._words: list[tuple[int, np.ndarray]] = []
+
+    def add(self, values: Values, lacks: np.ndarray) -> None:
+        if (values.words != b"").any():
+            self._words.append((len(self._lacks), values.words))
+        self._numbers += values.numbers.data
+        self._lacks += lacks.data
+
+    def finish(self) -> tuple[Values, np.ndarray]:
+        width = max((part.itemsize for _, part in self._words), default=1)
+        words = np.zeros(len(self._lacks), f"S{width}")
+        for start, part in self._words:
+            words[start : start + len(part)] = part
+        return Values(np.frombuffer(self._numbers), words), np.frombuffer(self._lacks, bool)
+
+
 class _Gathered:
     """Every row's cells, in the columns of the first batch that their names do not rule out."""
 
@@ -55,8 +75,7 @@ class _Gathered:
                 self.left_out[name] = reason
             else:
                 self.names.append(name)
-        self._values: dict[str, list[Values]] = defaultdict(list)
-        self._lacks: dict[str, list[np.ndarray]] = defaultdict(list)
+        self._columns = {name: _GrowingColumn() for name in self.names}
         self._positions: list[np.ndarray] = []
         self._classes: list[np.ndarray] = []
 
@@ -64,19 +83,17 @@ class _Gathered:
         labelled = classes != b""
         self._positions.append(rows.positions[labelled])
         self._classes.append(classes[labelled])
-        for name in self.names:
-            self._values[name].append(rows.values(name)[labelled])
-            self._lacks[name].append(rows.lacks(name)[labelled])
+        for name, column in self._columns.items():
+            column.add(rows.values(name)[labelled], rows.lacks(name)[labelled])
 
     def table(self, rejects: list[Reject], unlabelled: int) -> Table:
         classes, positions = np.concatenate(self._classes), np.concatenate(self._positions)
         if not len(classes):
             raise InputError(f"no row has a label in the column {listed([self.label])}")
         codes = np.where(classes == b"normal", 0, 1 + np.unique(classes, return_inverse=True)[1])
-        values = {name: Values.concat(self._values.pop(name)) for name in self.names}
-        lacks = {name: np.concatenate(self._lacks.pop(name)) for name in self.names}
-        inputs = {}
+        inputs, values, lacks = {}, {}, {}
         for name in self.names:
+            values[name], lacks[name] = self._columns.pop(name).finish()
             kind = self._kind(name, values[name])
             if reason := self._reason_in_content(name, kind, values[name], lacks[name], codes):
                 self.left_out[name] = reason

@@ -68,7 +68,8 @@ def model_inputs(
         for row in np.flatnonzero(found.words != b"").tolist():
             word = found.words[row].decode()[:QUOTED_CHARACTERS]
             problems[row] = "bad_value", f"{name} is {word!r}, which is not a number"
-    names, lacking = np.array(list(inputs)), np.array([lacks(name) for name in inputs])
+    gaps = {name: rows for name in inputs if (rows := lacks(name)).any()}
+    names, lacking = np.array(list(gaps)), np.array(list(gaps.values()))
     for row in np.flatnonzero(lacking.any(axis=0)).tolist():
         missing = listed(names[lacking[:, row]].tolist())
         problems[row] = "incomplete", f"the record lacks columns that the model needs: {missing}"

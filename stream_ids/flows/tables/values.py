@@ -1,7 +1,6 @@
 """A column's cells as numbers or as categories. Each cell is read alone, never by its batch."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
 from unicodedata import normalize
 
@@ -54,11 +53,6 @@ class Values:
                 words = np.zeros(len(cells), found.dtype)
                 words[rest] = found
         return Values(numbers, words)
-
-    @staticmethod
-    def concat(parts: Sequence["Values"]) -> "Values":
-        numbers, words = [part.numbers for part in parts], [part.words for part in parts]
-        return Values(np.concatenate(numbers), np.concatenate(words))
 
     def __getitem__(self, which: slice | np.ndarray) -> "Values":
         return Values(self.numbers[which], self.words[which])
