@@ -8,7 +8,7 @@ import numpy as np
 
 from stream_ids.errors import InputError
 from stream_ids.flows.cells import Column
-from stream_ids.flows.flow_table import listed
+from stream_ids.flows.file_checks import listed
 from stream_ids.flows.tables.layouts import Layout
 from stream_ids.flows.tables.names import MISSING, column_name
 from stream_ids.flows.tables.rows import Rows

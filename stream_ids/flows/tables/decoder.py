@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 import msgspec
 import numpy as np
 
 from stream_ids.errors import InputError
-from stream_ids.flows.cells import Column
-from stream_ids.flows.flow_table import listed
+from stream_ids.flows.file_checks import listed
+from stream_ids.flows.flow_table import json_values
 from stream_ids.flows.outcome import LABEL, Decoded, OnProgress
 from stream_ids.flows.producer import reject_at
 from stream_ids.flows.record import Flows
@@ -91,15 +90,6 @@ def _as_json(rows: Rows) -> list[bytes]:
     # Keys keep their spelling, so that an NF-* row is still an nProbe record to a flow model.
     names = zip(rows.header, rows.names, strict=True)
     keys = [written if column_name(written) == name else name for written, name in names]
-    columns = [_json_values(rows.cells(name)) for name in rows.names]
+    columns = [json_values(rows.cells(name)) for name in rows.names]
     encode = msgspec.json.Encoder().encode
     return [encode(dict(zip(keys, row, strict=True))) for row in zip(*columns, strict=True)]
-
-
-def _json_values(cells: Column) -> list[Any]:
-    numbers = cells.numbers()
-    values = numbers.astype(object)
-    whole, other = (np.abs(numbers) < 2**53) & (numbers == np.floor(numbers)), ~np.isfinite(numbers)
-    values[whole] = numbers[whole].astype(np.int64)
-    values[other] = cells[other].lookup(str, object)
-    return list(values.tolist())

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from stream_ids.errors import InputError
-from stream_ids.flows.flow_table import listed
+from stream_ids.flows.file_checks import listed
 from stream_ids.flows.limits import MAX_COLUMNS
 from stream_ids.flows.outcome import OnProgress, Reject
 from stream_ids.flows.producer import reject_at

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from stream_ids.flows.cells import Column
-from stream_ids.flows.flow_table import listed
+from stream_ids.flows.file_checks import listed
 from stream_ids.flows.limits import QUOTED_CHARACTERS
 from stream_ids.flows.outcome import Reject
 from stream_ids.flows.tables.layouts import WRAPS_AT
