@@ -114,7 +114,7 @@ class Column:
         if others or self.decimal_comma:
             sizes = self.ends - self.starts
             spelled = np.isnan(numbers) & (sizes > 2)
-            if self.decimal_comma:
+            if self.decimal_comma and len(self.data):
                 spelled |= (sizes > 4) & (self.data.take(self.ends - 4, mode="clip") == ord("."))
             if spelled.any():
                 meaning = partial(spelled_number, decimal_comma=self.decimal_comma)

@@ -24,7 +24,9 @@ def check_times(source: Source, draft: Draft) -> None:
     if cells is None or not len(cells):
         return
     timed = cells.present() & draft.kept
-    unread = timed & np.isnan(starts)
+    # A start that was not read is missing, or else was taken from the end with no duration.
+    unread = timed & np.isnan(starts + draft.rows["duration_s"])
+    unread[unread] = np.isnan(cells[unread].times_s())
     unread[unread] = cells[unread].lookup(_is_spelled_time, bool)
     # Zeek captures do start near 0; elsewhere, hours of flows within one second are day numbers.
     if draft.producer.name != "Zeek" and _SERIAL_DAYS[0] < starts[0] < _SERIAL_DAYS[1]:
@@ -39,5 +41,4 @@ def check_times(source: Source, draft: Draft) -> None:
 
 def _is_spelled_time(text: str) -> bool:
     """Not a placeholder, nor a way of writing that there is no time."""
-    is_zero = not text.strip("0-:. TZ") or text.startswith(("1970-01-01", "1969-12-31"))
-    return bool(text.lower() not in UNSET and not is_zero and not text.startswith("-"))
+    return text.lower() not in UNSET and bool(text.strip("0-:. TZ"))

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from typing import Any
 
@@ -119,7 +119,7 @@ def read_rows(
                 footer_end = reject.offset + _FOOTER_LINES
             if reject.offset >= footer_end:
                 rejects.append(reject)
-        yield Decoded(decoded.flows, rejects, decoded.skips), batch, match
+        yield replace(decoded, rejects=rejects), batch, match
 
 
 def rows_as_json(batch: Batch, match: Match) -> list[bytes]:
@@ -130,7 +130,7 @@ def rows_as_json(batch: Batch, match: Match) -> list[bytes]:
     for key, place in match.places.items():
         cells = batch.column(place).without_dashes()
         *parents, leaf = key.split(NESTED)
-        for record, value in zip(records, _values(cells, key in textual), strict=True):
+        for record, value in zip(records, json_values(cells, key in textual), strict=True):
             if value != "":
                 for parent in parents:
                     record = record.setdefault(parent, {})
@@ -141,7 +141,8 @@ def rows_as_json(batch: Batch, match: Match) -> list[bytes]:
     return list(map(msgspec.json.Encoder().encode, records))
 
 
-def _values(cells: Column, textual: bool) -> list[Any]:
+def json_values(cells: Column, textual: bool = False) -> list[Any]:
+    """Each cell as the number that it spells, else (or if `textual`) as its text."""
     numbers = np.full(len(cells), np.nan) if textual else cells.numbers()
     values = numbers.astype(object)
     whole, other = (np.abs(numbers) < 2**53) & (numbers == np.floor(numbers)), ~np.isfinite(numbers)

@@ -216,4 +216,5 @@ def _merge(converted: list[tuple[Decoded, np.ndarray]], rejects: list[Reject]) -
         rejects += decoded.rejects
         skips += decoded.skips
     rejects.sort(key=lambda r: (r.source, r.partition, r.offset, r.index))
-    return Decoded(flows, rejects, skips)
+    names = frozenset(name for decoded, _ in converted for name in decoded.producers)
+    return Decoded(flows, rejects, skips, names)

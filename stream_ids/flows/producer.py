@@ -129,4 +129,6 @@ class Draft:
             reject_at(positions[row], reason, detail, record(row))
             for row, reason, detail in sorted(self._rejects)
         ]
-        return Decoded(flows if self.kept.all() else flows[self.kept], rejects, self._skips)
+        flows = flows if self.kept.all() else flows[self.kept]
+        names = frozenset([self.producer.name] if len(flows) else [])
+        return Decoded(flows, rejects, self._skips, names)

@@ -44,6 +44,11 @@ V2 = Producer(
         "orig_flags": "tcp_flags",
         "icmp_type": "icmp_type",
         "icmp_code": "icmp_code",
+        # Its schema took these names before it moved to nanoseconds.
+        "start_s": "time_flow_start",
+        "end_s": "time_flow_end",
+        "start_ms": "time_flow_start_ms",
+        "end_ms": "time_flow_end_ms",
     },
     convert,
 )
