@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import Literal, NamedTuple
 
-from stream_ids.errors import StreamIdsError
+from stream_ids.errors import BrokerError, StreamIdsError
 from stream_ids.models.bundle import load_model
 from stream_ids.models.device import resolve_device
 from stream_ids.pipeline.inputs import decoder_for
@@ -63,8 +63,14 @@ def _kafka(settings: Settings) -> Iterator[Finding]:
     owned = topics.owned(cluster.routed_partitions() or settings.partitions)
     if present := [name for name in owned if name in counts]:
         yield Finding("ok", "topics", ", ".join(present))
+    try:
+        cluster.check_create(owned)
+        missing = Finding("note", "topics", "the worker will create")
+    except BrokerError as error:
+        yield Finding("FAIL", "topics", str(error))
+        missing = Finding("FAIL", "topics", "run kafka-topics.sh --create")
     for name, (partitions, config) in owned.items():
         if name not in counts:
             options = "".join(f" --config {key}={value}" for key, value in config.items())
-            text = f"the worker will create: --topic {name} --partitions {partitions}{options}"
-            yield Finding("note", "topics", text)
+            text = f"{missing.text} --topic {name} --partitions {partitions}{options}"
+            yield missing._replace(text=text)

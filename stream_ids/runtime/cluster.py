@@ -75,6 +75,19 @@ class Cluster:
 
     def create(self, wanted: Mapping[str, tuple[int, Mapping]]) -> None:
         """Create those of the topics that are missing, with the brokers' default replication."""
+        if not self._create(wanted, validate_only=False):
+            return
+        deadline = time.monotonic() + TIMEOUT_S
+        while not self._have_leaders(wanted):
+            if time.monotonic() > deadline:
+                raise BrokerError(f"Kafka created {', '.join(wanted)}, but does not serve them")
+            time.sleep(0.1)
+
+    def check_create(self, wanted: Mapping[str, tuple[int, Mapping]]) -> None:
+        """Raise if `create` would, and change nothing."""
+        self._create(wanted, validate_only=True)
+
+    def _create(self, wanted: Mapping[str, tuple[int, Mapping]], validate_only: bool) -> bool:
         present = self.partition_counts()
         new = [
             NewTopic(name, partitions, config={key: str(value) for key, value in config.items()})
@@ -82,16 +95,15 @@ class Cluster:
             if name not in present
         ]
         if not new:
-            return
-        for name, future in self._admin.create_topics(new, request_timeout=TIMEOUT_S).items():
+            return False
+        futures = self._admin.create_topics(
+            new, request_timeout=TIMEOUT_S, validate_only=validate_only
+        )
+        for name, future in futures.items():
             error = future.exception()
             if error and error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
                 self._result(future, f"create the topic {name} (`stream-ids check` lists all)")
-        deadline = time.monotonic() + TIMEOUT_S
-        while not self._have_leaders(wanted):
-            if time.monotonic() > deadline:
-                raise BrokerError(f"Kafka created {', '.join(wanted)}, but does not serve them")
-            time.sleep(0.1)
+        return True
 
     def _have_leaders(self, topics: Collection[str]) -> bool:
         with suppress(BrokerError):

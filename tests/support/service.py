@@ -10,7 +10,7 @@ import sys
 import time
 import urllib.request
 import uuid
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
@@ -18,6 +18,7 @@ from confluent_kafka import Consumer, KafkaError, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient
 from prometheus_client.parser import text_string_to_metric_families
 
+from stream_ids.errors import BrokerError
 from stream_ids.runtime.clients import connection
 from stream_ids.runtime.cluster import Cluster
 from stream_ids.runtime.settings import Settings
@@ -149,10 +150,10 @@ class Service:
         self.options = {
             "brokers": brokers,
             "app_id": name,
-            "flow_topics": f"{name}-flows",
-            "verdict_topic": f"{name}-verdicts",
-            "incident_topic": f"{name}-incidents",
-            "reject_topic": f"{name}-rejects",
+            "flow_topics": f"{name}.flows",
+            "verdict_topic": f"{name}.verdicts",
+            "incident_topic": f"{name}.incidents",
+            "reject_topic": f"{name}.rejects",
             "session_timeout_s": 6,
         } | options
         self.settings = Settings(**self.options)
@@ -216,7 +217,11 @@ class Service:
                 for group, topics in stages.items()
             )
 
-        wait_for(settled, f"the workers that log to {self.folder}", timeout_s)
+        def settled_if_known():
+            with suppress(BrokerError):  # a topic that was just created has no leader yet
+                return settled()
+
+        wait_for(settled_if_known, f"the workers that log to {self.folder}", timeout_s)
 
     def logs(self):
         return "\n".join(worker.log for worker in self.workers)
