@@ -15,6 +15,7 @@ from stream_ids.flows import cell_kernels
 UNSET = frozenset({"", "-", "(empty)", "nan", "null", "none", "<none>", "n/a", "na", "#n/a"})
 
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([,.' \u2019])\d{3}(?:\1\d{3})*([.,]\d+)?")
+_IPV4 = re.compile(r"(?:(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)(?:\.|$)){4}")
 _POINTED = re.compile(r"[+-]?\d+\.\d+")
 _DECIMAL_COMMA = re.compile(r"[+-]?\d+,\d+(?:[eE][+-]?\d{1,2})?")
 
@@ -22,6 +23,8 @@ _DECIMAL_COMMA = re.compile(r"[+-]?\d+,\d+(?:[eE][+-]?\d{1,2})?")
 def spelled_number(text: str, decimal_comma: bool) -> float:
     """A number as spreadsheets write it, such as `1,234.5` or `0,25`; else NaN."""
     text = normalize("NFKC", text).strip()
+    if _IPV4.fullmatch(text):
+        return np.nan
     if _DECIMAL_COMMA.fullmatch(text) and (decimal_comma or not _GROUPED.fullmatch(text)):
         text = text.replace(",", ".")
     elif (grouped := _GROUPED.fullmatch(text)) and (decimal_comma or not _POINTED.fullmatch(text)):

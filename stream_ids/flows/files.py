@@ -90,7 +90,8 @@ def _unzstd(stored: io.BufferedReader) -> Iterator[bytes]:
     while data := stored.read1(_ZSTD_STEP_BYTES):
         while data:
             frame = frame or zstandard.ZstdDecompressor().decompressobj()
-            yield frame.decompress(data)
+            text = frame.decompress(data)
+            yield from (text[at : at + _READ_BYTES] for at in range(0, len(text), _READ_BYTES))
             data, frame = (frame.unused_data, None) if frame.eof else (b"", frame)
     if frame:
         raise EOFError

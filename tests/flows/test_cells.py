@@ -24,7 +24,10 @@ def test_numbers_read_as_python_reads_them(number):
         ("1,234.5", 1234.5, 1234.5),
         ("1.234,5", 1234.5, 1234.5),
         ("1\u202f234", 1234, 1234),
-        *((text, np.nan, np.nan) for text in ("", "-", ".", "1e", "1e+", "(empty)", "1,2,3")),
+        *(
+            (text, np.nan, np.nan)
+            for text in ("", "-", ".", "1e", "1e+", "1,2,3", "10.168.100.149")
+        ),
     ],
 )
 def test_numbers_as_spreadsheets_write_them(text, with_points, with_commas):
