@@ -21,23 +21,37 @@ def evident(columns: Columns, labels: np.ndarray) -> np.ndarray:
     return shown
 
 
+def premature(columns: Columns, labels: np.ndarray) -> np.ndarray:
+    """Attack rows so early that they are what ordinary use looks like. They are taught as normal."""
+    flows, visits = columns["host.service_flows_5m"], columns["host.service_visits"]
+    worked = columns["flow.failed"] == 0
+    light = columns["flow.orig_packets_per_s"] < 100
+    return (
+        ((labels == b"brute_force") & worked & (flows <= 6) & (visits <= 6))
+        | ((labels == b"c2") & (worked | (columns["host.worked_1d"] > 2)) & (visits <= 5))
+        | ((labels == b"dos") & worked & light & (flows <= 50))
+    )
+
+
 def _scan(c: Columns) -> np.ndarray:
     failed, syn_only = c["flow.failed"] == 1, c["flow.syn_only"] == 1
     tried = np.maximum(c["host.failed_peers_5m"], c["host.failed_ports_5m"])
-    tried_today = np.maximum(c["host.failed_peers_1d"], c["host.failed_ports_1d"])
+    tried_today = c["host.failed_services_1d"]
     stranger = (c["host.worked_1d"] <= 2) & (c["host.failed_share_1d"] > 0.6)
     # An operating system that waits and retransmits may be anyone's browser.
     curt = (c["flow.duration_s"] == 0) & (c["flow.no_syn"] == 0)
-    crafted = syn_only & (c["flow.orig_packet_bytes"] <= 44)
+    # Smaller than what operating systems and applications send.
+    crafted = np.where(c["flow.tcp"] == 1, syn_only * 44, 40) >= c["flow.orig_packet_bytes"]
+    retrying = (c["host.retries_1d"] >= 4) & (c["host.service_flows_5m"] >= 2) & ~crafted
     fanned_out = np.maximum(c["host.peers_5m"], c["host.ports_5m"]) >= 12
     return (
-        (failed & stranger & (curt | (tried_today >= 5)))
-        | (failed & crafted & np.isnan(c["host.flows_5m"]))
+        (failed & stranger & ((curt & ~retrying) | (tried_today >= 5)))
+        | (syn_only & crafted & np.isnan(c["host.flows_5m"]))
         | (failed & (c["host.failed_ports_1d"] >= 40))
         | (failed & (tried >= 15))
         | ((tried >= 15) & (c["host.failed_share_5m"] >= 0.6))
         | (syn_only & fanned_out & (c["host.syn_only_share_5m"] >= 0.7))
-        | ((c["host.ports_5m"] >= 50) & (c["host.peers_5m"] <= 4))
+        | (crafted & fanned_out & (c["flow.blind"] == 1))
     )
 
 
@@ -47,7 +61,8 @@ def _dos(c: Columns) -> np.ndarray:
     held = (flows >= 80) & (c["flow.duration_s"] >= 10) & (c["flow.tcp"] == 1)
     heavy = c["flow.orig_packets_per_s"] >= np.where(c["flow.icmp"] == 1, 400, 3000)
     seen = (c["flow.blind"] == 0) | (c["flow.syn_only"] == 1)
-    return seen & (many | held | heavy)
+    sprayed = (c["host.failed_ports_5m"] >= 300) & (c["flow.orig_packet_bytes"] >= 400)
+    return seen & (many | held | heavy | sprayed)
 
 
 def _brute_force(c: Columns) -> np.ndarray:

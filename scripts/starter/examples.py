@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from starter.evidence import evident
+from starter.evidence import evident, premature
 from stream_ids.demo.simulator import SCENARIOS, episode, exporters
 from stream_ids.features.flow_features import FLOW_FEATURES
 from stream_ids.flows.decoder import FlowDecoder
 from stream_ids.flows.outcome import LABEL
 from stream_ids.flows.record import TCP, UDP, Flows
+from stream_ids.models.model import Model
 from stream_ids.pipeline.enrich import Enricher
 
 EXPORTERS: dict[exporters.Exporter, float] = {
@@ -29,8 +30,8 @@ EXPORTERS: dict[exporters.Exporter, float] = {
 # Episodes of each scenario, relative to the rest. Each row of a spoofed flood is a lone probe to a
 # window that is kept by originator, so it cannot be taught as a flood.
 SHARES = {"workstation": 3, "device": 2, "outage": 2, "monitoring": 2, "application": 1.5,
-          "automation": 1.5, "spoofed_flood": 0, "internet_probes": 0.3}  # fmt: skip
-ROWS_PER_EPISODE = 24
+          "automation": 1.5, "spoofed_flood": 0, "internet_probes": 0.3, "packet_flood": 1.5, "host_sweep": 2}  # fmt: skip
+ROWS_PER_EPISODE = 16
 ROWS_PER_CAPTURE_CLASS = 1500
 
 
@@ -95,27 +96,35 @@ def simulated_episode(
     span_s = np.exp(rng.uniform(np.log(300), np.log(150_000)))
     size = rng.choice([300, 1500, 6000, 30_000], p=[0.3, 0.45, 0.22, 0.03])
     if name == "internet_probes":
-        size = 150
+        size = 300
     busy = rng.random() < {"normal": 0.1, "c2": 0.6}.get(label, 0.35)
     flows = exporter(episode(name, rng, span_s, size, busy), rng)
     return described(flows, shares=128) if len(flows) else None
 
 
-def from_simulator(episodes: int, rng: np.random.Generator) -> Examples:
-    """A few rows from each of many hosts: variety counts for more than volume."""
+def from_simulator(episodes: int, rng: np.random.Generator, draft: Model | None = None) -> Examples:
+    """A few rows from each of many hosts: variety counts for more than volume.
+
+    With a `draft` model, half as many, and also rows that it gets wrong or nearly so.
+    """
     parts = []
     for name in SCENARIOS:
         for _ in range(round(episodes * SHARES.get(name, 1))):
             exporter = list(EXPORTERS)[rng.choice(len(EXPORTERS), p=list(EXPORTERS.values()))]
             if examples := simulated_episode(name, rng, exporter):
-                rows = ROWS_PER_EPISODE * (4 if name == "internet_probes" else 1)
+                rows = ROWS_PER_EPISODE * (8 if name == "internet_probes" else 1)
                 examples.groups[:] = rng.integers(1 << 62)
+                if draft:
+                    rows //= 2
+                    parts.append(_hardest(_sample(examples, 400, rng), rows, draft))
                 parts.append(_sample(examples, rows, rng))
     return joined(parts)
 
 
 def _sample(examples: Examples, most: int, rng: np.random.Generator) -> Examples:
     """Up to `most` rows of each class. Early rows and benign failures, the hard ones, are favoured."""
+    labels = np.where(premature(examples.columns, examples.labels), b"normal", examples.labels)
+    examples = examples._replace(labels=labels)
     usable = evident(examples.columns, examples.labels)
     failed = examples.columns["flow.failed"] == 1
     chosen = [np.empty(0, np.int64)]
@@ -126,3 +135,12 @@ def _sample(examples: Examples, most: int, rng: np.random.Generator) -> Examples
             odds[failed[rows]] *= min(0.3 / failed[rows].mean(), 10)
         chosen.append(rng.choice(rows, min(most, len(rows)), replace=False, p=odds / odds.sum()))
     return examples.take(np.concatenate(chosen))
+
+
+def _hardest(examples: Examples, most: int, draft: Model) -> Examples:
+    if not len(examples.labels):
+        return examples
+    normal = draft.predict(examples.columns).probabilities[0]
+    # A false alarm costs more than a missed flow, so benign rows count as hard much sooner.
+    hard = np.where(examples.labels == b"normal", normal < 0.8, normal > 0.8)
+    return examples.take(np.flatnonzero(hard)[:most])

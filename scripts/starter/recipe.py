@@ -1,6 +1,7 @@
 """What the starter is trained on, and how."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -16,7 +17,7 @@ NORMAL_DAYS = ("ctu-normal-40", "ctu-normal-42", "ctu-normal-43")
 CAPTURES = (*NORMAL_DAYS, "botnet-230-1-njrat", "ctu-sme-11-win7", "iot23-34-1")
 EPISODES = 200
 ATTACK_THRESHOLD = 0.8
-NOVELTY_BUDGET = 0.0001
+NOVELTY_BUDGET = 0.00002
 
 
 def capture_path(data: Path, name: str) -> Path:
@@ -28,7 +29,18 @@ def capture_path(data: Path, name: str) -> Path:
 
 @cache
 def _simulated(seed: int) -> Examples:
-    return from_simulator(EPISODES, np.random.default_rng([seed, 0]))
+    """Simulated rows, and more of those that a first model, which saw no capture, finds hard."""
+    rng = np.random.default_rng([seed, 0])
+    first = from_simulator(EPISODES, rng)
+    draft = _train(first, TrainOptions(seed=seed, novelty=False))
+    return joined([first, from_simulator(2 * EPISODES, rng, draft)])
+
+
+def _train(examples: Examples, options: TrainOptions) -> Model:
+    # Each class must rule out many look-alikes, often by a feature that matters for just one of
+    # them. ExtraTrees scores such features low, so no feature is dropped.
+    options = replace(options, threshold=0, device="cpu")
+    return train(examples.columns, examples.labels, options, groups=examples.groups)
 
 
 def build(data: Path, without: Collection[str] = (), seed: int = 0) -> Model:
@@ -47,8 +59,5 @@ def build(data: Path, without: Collection[str] = (), seed: int = 0) -> Model:
         "real_rows": sum(len(part.labels) for part in real),
         "simulated_rows": len(_simulated(seed).labels),
     }
-    options = TrainOptions(
-        seed=seed, device="cpu", novelty_budget=NOVELTY_BUDGET, provenance=provenance
-    )
-    model = train(examples.columns, examples.labels, options, groups=examples.groups)
-    return model.with_thresholds(attack=ATTACK_THRESHOLD)
+    options = TrainOptions(seed=seed, novelty_budget=NOVELTY_BUDGET, provenance=provenance)
+    return _train(examples, options).with_thresholds(attack=ATTACK_THRESHOLD)

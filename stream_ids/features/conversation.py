@@ -164,4 +164,5 @@ def own_features(row: Any, flow: Conversation) -> tuple[float, ...]:
         1.0 * (flow.port_kind == services.BACKEND),
         1.0 * (flow.port_kind == services.HOUSEKEEPING),
         1.0 * (flow.port_kind == services.OTHER and (tcp or row.proto == UDP)),
+        1.0 * (row.dst_port >= services.FIRST_EPHEMERAL and (tcp or row.proto == UDP)),
     )

@@ -16,9 +16,10 @@ LONG_HALF_S = 43_200
 LATE_ROWS = 8  # this many late rows in a row mean that the clock really went back
 
 # Sketches and counters. Those before FIRST_LONG_* cover five minutes, the rest a day.
-PEERS, PORTS, FAILED_PEERS, FAILED_PORTS, DAY_FAILED_PEERS, DAY_FAILED_PORTS, DAY_PEERS = range(7)
+PEERS, PORTS, FAILED_PEERS, FAILED_PORTS = range(4)
+DAY_FAILED_SERVICES, DAY_FAILED_PORTS, DAY_PEERS = range(4, 7)
 FLOWS, FAILED, SYN_ONLY, DAY_FAILED, DAY_WORKED = range(5)
-FIRST_LONG_SKETCH, SKETCHES = DAY_FAILED_PEERS, 7
+FIRST_LONG_SKETCH, SKETCHES = DAY_FAILED_SERVICES, 7
 FIRST_LONG_COUNTER, COUNTERS = DAY_FAILED, 5
 
 HOST = np.dtype(
@@ -83,10 +84,10 @@ def count_flow(host: Any, flow: Conversation) -> None:
     if flow.failed:
         host.current[FAILED] += 1
         host.current[DAY_FAILED] += 1
-        for index in (FAILED_PEERS, DAY_FAILED_PEERS):
-            sketch.add(host, index, flow.peer)
-        for index in (FAILED_PORTS, DAY_FAILED_PORTS):
-            sketch.add(host, index, flow.port)
+        sketch.add(host, FAILED_PEERS, flow.peer)
+        sketch.add(host, FAILED_PORTS, flow.port)
+        sketch.add(host, DAY_FAILED_SERVICES, flow.peer ^ flow.port)
+        sketch.add(host, DAY_FAILED_PORTS, flow.port)
     elif flow.worked:
         host.current[DAY_WORKED] += 1
         sketch.add(host, DAY_PEERS, flow.peer)
@@ -118,14 +119,14 @@ def host_features(host: Any, flow: Conversation) -> tuple[float, ...]:
             min(sketch.count(host, FAILED_PORTS), failed),
         )
     failed, worked = _total(host, DAY_FAILED), _total(host, DAY_WORKED)
-    failed_peers = min(sketch.count(host, DAY_FAILED_PEERS), failed)
+    failed_services = min(sketch.count(host, DAY_FAILED_SERVICES), failed)
     failed_ports = min(sketch.count(host, DAY_FAILED_PORTS), failed)
     day = (
         worked,
         min(sketch.count(host, DAY_PEERS), worked),
         failed / max(failed + worked, 1.0),
-        failed_peers,
+        failed_services,
         failed_ports,
-        failed / max(failed_peers, failed_ports, 1.0),
+        failed / max(failed_services, 1.0),
     )
     return recent + day + repeats.service_features(host, flow, alone, recent[0])

@@ -7,9 +7,14 @@ import numpy as np
 
 OTHER, WEB, LOGIN, MAIL, BACKEND, HOUSEKEEPING, REALTIME = range(7)
 
+FIRST_EPHEMERAL = 32_768  # Linux's; other systems start higher
+
 # fmt: off
 PORTS = {
-    WEB: (80, 443, 3000, 3128, 8000, 8008, 8080, 8081, 8443, 8888, 9443),
+    WEB: (
+        80, 443, 3000, 3001, 3128, 4000, 5000, 5001, 7001, *range(8000, 8009), *range(8080, 8086),
+        8088, 8090, 8180, 8443, 8880, 8888, 9080, 9443,
+    ),
     # FTP, SSH, telnet, SMB, RDP, VNC, WinRM
     LOGIN: (21, 22, 23, 139, 445, 2222, 2323, 3389, 5900, 5901, 5985, 5986),
     MAIL: (25, 110, 143, 465, 587, 993, 995),

@@ -124,7 +124,7 @@ def internet_probes(host: Actor) -> None:
     """What any public address receives all day: strangers who each try a port or a few."""
     target, size = host.address, host.size
     while size > 0:
-        count = min(int(host.pick(1, 1, host.between(1, 6), host.between(1, 40))), size)
+        count = min(int(host.pick(1, 1, host.between(1, 6), host.between(1, 150))), size)
         size -= count
         host.address = int(host.outside()[0])
         times = host.rng.uniform(0, min(host.span_s, 86_400), count)
@@ -174,6 +174,8 @@ def udp_flood(host: Actor) -> None:
     times = host.arrivals(host.between(40, 20_000))
     port = host.pick(53, 80, 123, 443, host.high_port(), host.high_port())
     size = host.around(host.pick(28, 60, 540, 1052, 1428), host.pick(0, 0, 0.3), times)
+    if size.mean() > 400 and host.chance(0.4):
+        port = host.rng.integers(1, 65_535, len(times))
     packets = host.around(host.pick(1, 1, 5, 100), host.pick(0, 0.5), times)
     host.datagrams(
         times, host.inside(), port, size, 0, packets, (packets > 1) * host.between(0.01, 10)
@@ -262,7 +264,7 @@ def _guess(host: Actor, port: int, sent: float, received: float, turns: float) -
         times = np.repeat(times[::tasks], tasks)[: len(times)] + host.rng.uniform(
             0, 0.3, len(times)
         )
-    peer = host.rng.choice(host.inside(host.pick(1, 1, 1, 1, 3)), len(times))
+    peer = host.rng.choice(host.inside(host.pick(1, 1, 1, 1, 3, 8)), len(times))
     host.session(
         times, peer, port, host.around(sent, spread, times), host.around(received, spread, times),
         host.around(host.between(0.1, 20), 0.3, times), host.around(turns, spread, times),

@@ -184,6 +184,8 @@ def workstation(host: Actor) -> None:
     for chatter in (discovery, time_sync, polling, polling, calls, office_services, strays):
         if host.chance(0.5):
             chatter(host)
+    if host.chance(0.04):
+        traceroute(host)
 
 
 def office_services(host: Actor) -> None:
@@ -278,3 +280,10 @@ def file_sharing(host: Actor) -> None:
     if host.chance(0.6):
         host.span_s = host.last_s()
         workstation(host)
+
+
+def traceroute(host: Actor) -> None:
+    """UDP to a run of ports on one host, answered only by the routers on the way."""
+    for began in host.arrivals(0.001, 3):
+        times = began + np.arange(host.pick(15, 30, 45, 90)) * host.between(0.01, 1)
+        host.datagrams(times, host.outside(), 33_434 + np.arange(len(times)), host.pick(52, 60))

@@ -30,6 +30,8 @@ _ACTS: dict[str, tuple[Callable[[Actor], None], ...]] = {
         servers.backup,
         servers.one_way_feed,
         servers.crawler,
+        servers.late_replies,
+        servers.passive_ftp,
     ),
     "scan": (
         attacks.port_scan,

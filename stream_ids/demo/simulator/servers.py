@@ -4,6 +4,7 @@ import numpy as np
 
 from stream_ids.demo.simulator import clients
 from stream_ids.demo.simulator.actor import Actor
+from stream_ids.flows.record import ACK, FIN, PSH, RST, TCP
 
 
 def busy_server(host: Actor) -> None:
@@ -178,8 +179,16 @@ def automation(host: Actor) -> None:
     """Builds, configuration runs and cron jobs over SSH, SMB and WinRM."""
     port, style = (
         host.pick(22, 22, 22, 445, 5985, 21),
-        host.pick("builds", "builds", "fleet", "cron"),
+        host.pick("builds", "builds", "fleet", "cron", "cron"),
     )
+    if style == "cron" and host.chance(0.5):  # a look at a mailbox, a share or a drop folder
+        times, spread = host.every(host.between(50, 900), host.pick(0, 0.1)), host.pick(0, 0.1)
+        sent, received = (host.around(host.between(50, 4000), spread, times) for _ in range(2))
+        port = host.pick(port, 21, 23, 25, 110, 143, 445)
+        host.session(
+            times, host.inside(), port, sent, received, host.between(0.05, 5), host.between(2, 15)
+        )
+        return
     if style == "cron":
         times, peers, spread = (
             host.every(host.pick(60, 60, 120, 300, 900)),
@@ -265,3 +274,49 @@ def crawler(host: Actor) -> None:
     clients.browse(host, times, host.pick(1, 3, 1000, 20_000), host.between(0.002, 0.2))
     if host.chance(0.5):
         clients.lookups(host, times)
+
+
+def late_replies(host: Actor) -> None:
+    """Answers that the sensor takes for new flows, to the ports of one client or of many.
+
+    They follow a multicast search, or come after the sensor has forgotten the request.
+    """
+    times = host.arrivals(host.between(0.003, 5))
+    peer = host.popular(host.inside(host.pick(1, 2, 5, 50, 500)), times)
+    port = host.popular(host.rng.integers(32_768, 65_535, host.pick(3, 30, 5000)), times)
+    packets = np.ceil(host.around(host.pick(0.9, 0.9, 3, 20), host.pick(0, 0.5), times))
+    duration = (packets > 1) * host.around(host.between(0.001, 20), 1, times)
+    if host.chance(0.65):
+        size = host.around(host.between(76, 1200), host.pick(0, 0.3), times)
+        host.datagrams(times, peer, port, size, 0, packets, duration)
+    else:
+        flags = host.pick(FIN | ACK, RST | ACK, RST, ACK, PSH | ACK)
+        size = host.header_bytes + bool(flags & PSH) * host.between(24, 600)
+        host.emit(
+            times,
+            peer,
+            proto=TCP,
+            dst_port=port,
+            duration_s=duration,
+            orig_packets=packets,
+            orig_ip_bytes=packets * size,
+            orig_flags=flags,
+        )
+
+
+def passive_ftp(host: Actor) -> None:
+    """A new port on the same server for every file."""
+    times, server = host.arrivals(host.between(0.05, 20)), host.outside()
+    ports = host.rng.integers(host.pick(1025, 50_000), 65_535, len(times))
+    volume = host.around(host.between(2000, 1e6), 1.5, times)
+    host.session(times, server, ports, *host.pick((volume, 0), (0, volume)), volume / 1e7)
+    logins = times[:: host.pick(5, 100, 1000)]
+    host.session(
+        logins,
+        server,
+        21,
+        host.around(400, 1, logins),
+        host.around(1200, 1, logins),
+        20,
+        host.around(20, 1, logins),
+    )
