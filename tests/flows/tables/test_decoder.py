@@ -28,7 +28,12 @@ def assert_same(flows, expected, fields):
 
 @pytest.mark.parametrize("write", [write_csv, write_jsonl])
 def test_published_rows_decode_as_the_file_reads(tmp_path, write):
-    ends = {"Src IP": "10.0.0.1", "Dst IP": "2001:db8::1", "Dst Port": 443, "Protocol": "TCP"}
+    ends = {
+        "Src IP": "192.168.100.149",
+        "Dst IP": "2001:db8::1",
+        "Dst Port": 443,
+        "Protocol": "TCP",
+    }
     rows = [row | ends | {"Timestamp": "2024-01-31 14:05:00"} for row in traffic(20)]
     rows[1]["service"], rows[2]["rate"], rows[3]["rate"] = "007", "", "fast"
     rows[4]["rate"] = 0.12345678901234567

@@ -47,7 +47,7 @@ def test_names_that_only_resemble_them(name):
     [
         ("an id or row number", lambda i, label, rng: i * 7 % 241),
         ("an id or free text", lambda i, label, rng: f"C{rng.getrandbits(60):x}"),
-        ("an address", lambda i, label, rng: rng.choice(["10.0.0.1", "fe80::1"])),
+        ("an address", lambda i, label, rng: rng.choice(["192.168.100.149", "fe80::1"])),
         ("an address", lambda i, label, rng: f"00:1b:44:11:3a:0{i % 3}"),
         ("a clock", lambda i, label, rng: 1_700_000_000_000 + rng.randrange(10**9)),
         ("a clock", lambda i, label, rng: f"2024-03-0{1 + i % 5}T10:00:00Z"),
