@@ -188,7 +188,7 @@ class Evaluation:
     def __init__(self, classes: Sequence[str], labels: Sequence[str]) -> None:
         """`labels` are what a decision indexes: the classes, then "unknown_attack"."""
         self.classes = tuple(classes)
-        self.confusion = Confusion()
+        self.confusion = Confusion(self.classes, np.zeros((len(classes), len(classes)), np.int64))
         self.calibration = Calibration()
         self.curves = {name: PrecisionRecall() for name in classes}
         self._labels = np.array(labels)
