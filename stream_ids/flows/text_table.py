@@ -29,7 +29,9 @@ _ZEEK_HEADER = b"#fields"
 _LABEL_GAP = b"   "
 _STYLE_LINES = 200
 # A number whose mark cannot be one that groups thousands.
-_DECIMAL_MARK = re.compile(r"-?(?:(?:0|\d{4,})([.,])\d+|\d+([.,])(?:\d{1,2}|\d{4,}))")
+_DECIMAL_MARK = re.compile(
+    r"-?(?:(?:0|\d{4,}|\d+(?:\.\d{3})+(?=,)|\d+(?:,\d{3})+(?=\.))([.,])\d+|\d+([.,])(?:\d{1,2}|\d{4,}))"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +44,7 @@ class Layout:
     header_line: int
     zeek: bool = False  # has a `#fields` line, so quotes are plain text
     label_gaps: bool = False
-    decimal_comma: bool = False
+    decimal_commas: frozenset[int] = frozenset()  # the columns that have them
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,13 +88,22 @@ def _header(line: bytes, number: int, separator: str) -> Layout:
 
 
 def _with_number_style(layout: Layout, head: bytes) -> Layout:
-    """Decide from the first rows what `1,234` and `1.234` are. Semicolons hint at commas."""
+    """Decide from the first rows what `1,234` and `1.234` are.
+
+    A column goes by its own other numbers, else by the other columns, else by the separator.
+    """
     if layout.zeek:
         return layout
     lines = head[:MAX_RECORD_BYTES].split(b"\n")[layout.header_line :][:_STYLE_LINES]
-    cells = {cell for line in lines for cell in _cells(line, layout.separator)}
-    marks = {found[1] or found[2] for found in map(_DECIMAL_MARK.fullmatch, cells) if found}
-    return replace(layout, decimal_comma=marks == {","} if marks else layout.separator == ";")
+    marks: list[set[str]] = [set() for _ in layout.names]
+    for line in lines:
+        for own, cell in zip(marks, _cells(line, layout.separator), strict=False):
+            if found := _DECIMAL_MARK.fullmatch(cell):
+                own.add(found[found.lastindex or 0])
+    anywhere = set().union(*marks)
+    usual = "," in anywhere if anywhere else layout.separator == ";"
+    commas = (place for place, own in enumerate(marks) if (own == {","} if own else usual))
+    return replace(layout, decimal_commas=frozenset(commas))
 
 
 def find_layout(
@@ -181,7 +192,7 @@ def _split(
     batch = Batch(
         layout.names,
         numbers[rows],
-        lambda i: Column(data, starts[i][rows], ends[i][rows], None, layout.decimal_comma),
+        lambda i: Column(data, starts[i][rows], ends[i][rows], None, i in layout.decimal_commas),
         lambda row: chunk[begins[row] : finishes[row]],
         rejects,
     )

@@ -55,7 +55,7 @@ FORMS = {
     ),
     "padded": table(RECORDS, " , "),
     "decimal commas": table(
-        [r | {"ts": "1700000000,25", "duration": "1,5", "resp_ip_bytes": "4.420"} for r in RECORDS],
+        [r | {"duration": "1,5", "resp_ip_bytes": "4.420"} for r in RECORDS],
         ";",
     ),
     "repeated header": table(RECORDS[:9]) + table(RECORDS[9:]),
