@@ -7,7 +7,7 @@ import typer
 
 from stream_ids.errors import StreamIdsError
 
-COMMANDS = ("demo", "scan", "train", "evaluate", "publish", "check")
+COMMANDS = ("demo", "scan", "train", "evaluate", "publish", "console", "check")
 
 
 def build() -> typer.Typer:
@@ -20,6 +20,7 @@ def build() -> typer.Typer:
     )
     for name in COMMANDS:
         cli.command()(getattr(import_module(f"{__name__}.{name}"), name))
+    cli.add_typer(import_module(f"{__name__}.models").models, name="models")
     return cli
 
 
@@ -28,3 +29,9 @@ def main() -> None:
         build()(prog_name="stream-ids")
     except (StreamIdsError, OSError) as error:
         sys.exit(f"stream-ids: {error}")
+    except Exception as error:
+        from redis import RedisError
+
+        if isinstance(error, RedisError):
+            sys.exit(f"stream-ids: Redis failed; check STREAM_IDS_REDIS_URL ({error})")
+        raise

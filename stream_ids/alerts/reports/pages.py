@@ -4,7 +4,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-UNDEFINED = "-"
+from stream_ids.alerts.reports.words import UNDEFINED, ago, counted, endpoint, figure, span, when
 
 
 def percent(fraction: float | None) -> str:
@@ -29,6 +29,7 @@ def environment() -> Environment:
         lstrip_blocks=True,
     )
     pages.filters.update(percent=percent, score=score, thousands="{:,}".format, zip=zip)
+    pages.filters.update({f.__name__: f for f in (ago, counted, endpoint, figure, span, when)})
     return pages
 
 

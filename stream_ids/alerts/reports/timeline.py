@@ -6,11 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from stream_ids.alerts.reports.words import when
+
 MINUTE, HOUR, DAY = 60, 3600, 86_400
 # Each divides the next, so that buckets can be merged exactly.
-STEPS_S = (1, 5, 10, 30, MINUTE, 5 * MINUTE, 15 * MINUTE, 30 * MINUTE, HOUR, 3 * HOUR, 6 * HOUR)
-STEPS_S += tuple(DAY * 2**power for power in range(17))  # type: ignore[assignment]
-MAX_KEPT, MAX_DRAWN = 4096, 150
+STEPS_S = [1, 5, 10, 30, MINUTE, 5 * MINUTE, 15 * MINUTE, 30 * MINUTE, HOUR, 3 * HOUR, 6 * HOUR]
+STEPS_S += [12 * HOUR, *(DAY * 2**power for power in range(17))]
+MAX_KEPT, MAX_DRAWN, MAX_TICKS = 4096, 200, 9
 END_OF_TIME_S = 253_402_300_800  # the year 10000
 # A few records with a wrong clock must not squeeze all others into one bar.
 STRAY_SHARE = 0.002
@@ -29,8 +31,27 @@ class Series:
         return self.start_s + bucket * self.step_s
 
     @property
-    def total(self) -> int:
-        return sum(sum(buckets.values()) for buckets in self.counts.values())
+    def totals(self) -> dict[str, int]:
+        return {label: sum(buckets.values()) for label, buckets in self.counts.items()}
+
+    @property
+    def labels(self) -> list[str]:
+        return sorted(self.counts, key=lambda label: (label != "normal", label))
+
+    @property
+    def ticks(self) -> list[tuple[float, str]]:
+        """Round times, each as a percentage of the width and as text."""
+        span_s = self.length * self.step_s
+        every_s = next((step for step in STEPS_S if span_s <= step * MAX_TICKS), STEPS_S[-1])
+        form = "%H:%M:%S" if every_s < MINUTE else "%H:%M" if every_s < DAY else "%Y-%m-%d"
+        first_s = -(-self.start_s // every_s) * every_s
+        return [
+            (
+                round(100 * (time_s - self.start_s) / span_s, 2),
+                when(time_s, "%b %d" if form == "%H:%M" and time_s % DAY == 0 else form),
+            )
+            for time_s in range(first_s, self.start_s + span_s, every_s)
+        ]
 
 
 class Timeline:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import msgspec
 
+from stream_ids.alerts.reports.notices import NO_HOME_TRAFFIC, all_external
 from stream_ids.runtime.settings import Settings
 from stream_ids.runtime.store.base import Store
 
@@ -16,8 +17,6 @@ KEPT_S = {10: HOUR, MINUTE: 6 * HOUR, 15 * MINUTE: 2 * DAY, 2 * HOUR: 31 * DAY}
 MAX_BUCKETS = 120
 SILENT_AFTER_S = 30
 FORGOTTEN_AFTER_S = 10 * MINUTE
-# Fewer flows than this say nothing about the home networks.
-ENOUGH_FLOWS = 100
 
 
 class Worker(msgspec.Struct):
@@ -62,17 +61,8 @@ class Status:
                 "Run `faust -A stream_ids worker` with the same Redis and application id."
             )
         if self.all_external:
-            found.append(
-                "No recent traffic matches HOME_NETS, so severities are unreliable. "
-                "Set STREAM_IDS_HOME_NETS to your own address ranges."
-            )
+            found.append(NO_HOME_TRAFFIC)
         return found
-
-
-def all_external(directions: Mapping[str, int]) -> bool:
-    """Whether so many flows, counted by direction, show that the home networks are set wrong."""
-    inside = sum(directions.get(name, 0) for name in ("inbound", "outbound", "internal"))
-    return directions.get("external", 0) >= ENOUGH_FLOWS and not inside
 
 
 class ActivityStore(Store):

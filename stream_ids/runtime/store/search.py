@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import msgspec
 import polars as pl
 
+from stream_ids.alerts.blocklist import block_list
 from stream_ids.alerts.messages import SEVERITIES, Incident, Severity
 from stream_ids.runtime.store.incidents import IncidentStore
 from stream_ids.runtime.store.terms import patterns
@@ -73,11 +74,21 @@ class IncidentIndex:
             dict(page.select("id", "mark").rows()),
         )
 
-    def advised_blocks(self, since_s: float) -> list[str]:
+    def following(self, query: Query, incident_id: str) -> str | None:
+        """The id after this one, else the first other one."""
+        order = ORDERS[query.order]
+        ids = self._matching(query).sort(order, descending=True, nulls_last=True).select("id")
+        column = ids.collect()["id"]
+        place = column.index_of(incident_id)
+        candidates = [*column.slice(0 if place is None else place + 1, 1), *column.head(1)]
+        return next((each for each in candidates if each != incident_id), None)
+
+    def block_list(self, since_s: float) -> str:
         """From the incidents that no analyst has marked false or suppressed."""
         wanted = (pl.col("block") != "") & pl.col("mark").is_in(["none", "true"])
         blocks = self._matching(Query(since_s=since_s)).filter(wanted).select("block").collect()
-        return blocks["block"].str.join(" ").item().split()
+        addresses = blocks["block"].str.join(" ").item().split()
+        return "".join(f"{address}\n" for address in sorted(set(addresses)))
 
     def _matching(self, query: Query) -> pl.LazyFrame:
         tests = [pl.col("status") != "merged", pl.col("saved_s") >= query.since_s]
@@ -97,6 +108,7 @@ class IncidentIndex:
             name: [getattr(summary, name) for summary, _, _ in changed]
             for name in _COLUMNS.keys() - {"mark", "stamp"}
         }
+        columns["block"] = self._blockable(columns["block"])
         columns["stamp"] = [stamp for _, _, stamp in changed]
         columns["mark"] = [
             mark.judgement if mark and mark.severity >= summary.severity else "none"
@@ -106,3 +118,9 @@ class IncidentIndex:
         kept = table.filter(pl.col("stamp") >= oldest, ~pl.col("id").is_in(columns["id"]))
         table = pl.concat([kept, fresh], rechunk=True)
         return table, len(table) == count
+
+    def _blockable(self, blocks: list[str]) -> list[str]:
+        """Checked on arrival, as checking them all at each fetch would be slow."""
+        settings, advised = self._store.settings, " ".join(blocks).split()
+        allowed = set(block_list(advised, settings.home_nets, settings.never_block).split())
+        return [" ".join(allowed.intersection(block.split())) for block in blocks]

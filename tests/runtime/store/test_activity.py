@@ -37,5 +37,5 @@ def test_home_networks_that_match_nothing_are_noticed(settings):
     assert store.status().warnings == []
     report(store, "one", external=500)
     assert "HOME_NETS" in store.status().warnings[0]
-    report(store, "one", outbound=1)
+    report(store, "one", outbound=500)
     assert store.status().warnings == []

@@ -41,11 +41,11 @@ def test_a_mark_survives_updates_but_a_worse_incident_needs_review_again(setting
     index = IncidentIndex(store)
     store.save([incident := made_up_incident("a", block=("203.0.113.9",))])
     assert ids(index, mark="none") == ["a"]
-    assert index.advised_blocks(0) == ["203.0.113.9"]
+    assert index.block_list(0) == "203.0.113.9\n"
     store.mark(incident, "false")
     store.save([made_up_incident("a", revision=2, flows=99, block=("203.0.113.9",))])
     assert ids(index, mark="false") == ["a"]
-    assert index.advised_blocks(0) == []
+    assert index.block_list(0) == ""
     store.save([made_up_incident("a", revision=3, severity="critical")])
     assert ids(index, mark="none") == ["a"]
     assert store.find("a")[1].judgement == "false"
