@@ -10,7 +10,7 @@ import numpy as np
 
 from stream_ids.errors import InputError
 from stream_ids.flows import addresses, json_text, protobuf
-from stream_ids.flows.file_checks import check_times
+from stream_ids.flows.file_checks import NotAFlowLog, check_times
 from stream_ids.flows.files import STDIN, Source, open_source
 from stream_ids.flows.flow_table import (
     Match,
@@ -67,8 +67,9 @@ class FlowDecoder:
                 for decoded, _ in self._batches(source, None):
                     if len(decoded.flows) or decoded.skips:
                         break
-        except InputError:
-            return False
+        except InputError as error:
+            # A damaged flow log must get its own error from `read`, not pass for another table.
+            return not isinstance(error, NotAFlowLog)
         return True
 
     def read(self, path: Path, on_progress: OnProgress | None = None) -> Iterator[Decoded]:
@@ -136,7 +137,7 @@ class FlowDecoder:
         layout = find_layout(source.head, lambda names: all(map(str.isprintable, names)))
         if layout:
             raise unknown_columns(source, layout.names, self._producers)
-        raise InputError(f"{source.name} is not a flow log: it is neither JSON nor a table")
+        raise NotAFlowLog(f"{source.name} is not a flow log: it is neither JSON nor a table")
 
     def _is_header(self, names: tuple[str, ...]) -> bool:
         return match_columns(names, self._producers) is not None
@@ -170,8 +171,8 @@ def _same(pieces: json_text.Pieces) -> json_text.Pieces:
     return pieces
 
 
-def _nothing_readable(source: Source, first: Reject) -> InputError:
-    return InputError(f"{source.name} has no flow to read. Line {first.offset}: {first.detail}")
+def _nothing_readable(source: Source, first: Reject) -> NotAFlowLog:
+    return NotAFlowLog(f"{source.name} has no flow to read. Line {first.offset}: {first.detail}")
 
 
 def _protobuf_pieces(source: Source) -> Iterator[json_text.Pieces]:

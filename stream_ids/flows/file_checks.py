@@ -13,6 +13,10 @@ from stream_ids.flows.producer import Draft
 _SERIAL_DAYS = 36_526, 54_789
 
 
+class NotAFlowLog(InputError):
+    """A file that can be read, but is no known producer's. It may be some other table."""
+
+
 def listed(names: Sequence[str]) -> str:
     """Column names for a message."""
     return ", ".join(ascii(name[:40])[1:-1] for name in names[:60]) + ", ..." * (len(names) > 60)

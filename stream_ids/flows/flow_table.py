@@ -13,7 +13,7 @@ import numpy as np
 from stream_ids.errors import InputError
 from stream_ids.flows.cells import Column
 from stream_ids.flows.conversion import EVIDENCE
-from stream_ids.flows.file_checks import check_times, listed
+from stream_ids.flows.file_checks import NotAFlowLog, check_times, listed
 from stream_ids.flows.files import Source
 from stream_ids.flows.outcome import LABEL, Decoded, Reject
 from stream_ids.flows.producer import NESTED, Draft, Producer
@@ -78,13 +78,13 @@ def match_columns(names: tuple[str, ...], producers: tuple[Producer, ...]) -> Ma
 
 def unknown_columns(
     source: Source, names: tuple[str, ...], producers: tuple[Producer, ...]
-) -> InputError:
+) -> NotAFlowLog:
     """Says what the nearest layout would need."""
     near = max(_matches(names, producers), key=lambda m: (m.producer.name == MAPPED, len(m.places)))
     advice = "for another layout, set field_map"
     if near.producer.name == MAPPED or len(near.places) > len(near.producer.fields) / 2:
         advice = f"for {near.producer.name} it lacks the columns {listed(near.lacks())}"
-    return InputError(
+    return NotAFlowLog(
         f"{source.name} is not a flow log of any known producer; {advice}. "
         f"Its header reads: {listed(names)}"
     )

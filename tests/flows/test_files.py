@@ -218,6 +218,12 @@ def test_a_file_that_cannot_be_read_is_one_clear_error(case, saved):
         next(FlowDecoder().read(saved(content)))
 
 
+def test_a_flow_log_with_a_fault_is_not_taken_for_another_table(saved):
+    assert FlowDecoder().recognises(saved(REFUSED["day or month"][0]))
+    assert not FlowDecoder().recognises(saved(REFUSED["other table"][0]))
+    assert not FlowDecoder().recognises(saved(REFUSED["other json"][0]))
+
+
 SEEDS = [text.encode()[:1500] for text in FORMS.values()]
 SEEDS += [b"\n".join(map(dumps, ALL)), gzip.compress(SEEDS[0], mtime=0), b""]
 EDITS = st.tuples(
