@@ -4,15 +4,14 @@ from collections.abc import Iterable, Sequence
 from ipaddress import ip_address
 
 from stream_ids.alerts.direction import Network
-from stream_ids.alerts.messages import Incident
 
 
 def block_list(
-    incidents: Iterable[Incident], home_nets: Sequence[Network], never_block: Sequence[Network]
+    addresses: Iterable[str], home_nets: Sequence[Network], never_block: Sequence[Network]
 ) -> str:
-    """One address a line, in order, and nothing else."""
+    """From incidents' `block`: one address a line, in order, and nothing else."""
     spared = (*home_nets, *never_block)
-    advised = {ip_address(text) for incident in incidents for text in incident.block}
+    advised = set(map(ip_address, addresses))
     return "".join(
         f"{address}\n"
         for address in sorted(advised, key=lambda address: (address.version, address))

@@ -30,6 +30,7 @@ SIGHTING = np.dtype(
         ("sample", "i8"),  # its place in `Evidence.samples`, or -1
         ("lot", "u4"),  # from the flow's content; the lowest lots become samples
         ("confidence", "f4"),
+        ("packets", "f4"),  # sent by the originator
         ("port", "i4"),
         ("proto", "i2"),
         ("label", "u2"),
@@ -79,7 +80,7 @@ def _sight(row: Any, seen: Any) -> None:
     seen.src_hi, seen.src_lo = np.int64(row.src_hi), np.int64(row.src_lo)
     seen.dst_hi, seen.dst_lo = np.int64(row.dst_hi), np.int64(row.dst_lo)
     seen.start_s = row.start_s if 0 <= row.start_s < LAST_SECOND else np.nan
-    seen.proto, seen.sample = row.proto, -1
+    seen.proto, seen.packets, seen.sample = row.proto, flow.orig_packets, -1
     seen.port = -1 if row.proto == ICMP or row.proto == ICMP6 else row.dst_port
     answered = flow.worked and flow.resp_packets > 0
     seen.marks = ADDRESSED * (row.traits & HAS_ADDRESSES != 0) + FAILED * flow.failed
@@ -94,7 +95,7 @@ def _sight(row: Any, seen: Any) -> None:
 def _gather(rows: np.ndarray, which: np.ndarray, sightings: np.ndarray) -> np.ndarray:
     """Fill the sightings, and return each one's claim to be a sample; 0 is none.
 
-    The lowest lots of each source and class have a claim: sources inside first, then busy ones.
+    The lowest lots of each source and class have a claim, the more so if it is busy or inside.
     """
     size = 2
     while size < 2 * len(which):
@@ -125,7 +126,7 @@ def _gather(rows: np.ndarray, which: np.ndarray, sightings: np.ndarray) -> np.nd
             i = best[group, rank] & 0xFF_FFFF
             seen = sightings[i]
             inside = seen.direction == OUTBOUND or seen.direction == INTERNAL
-            standing = (SAMPLES - rank) * 2 + inside << 8 | min(counts[group], 255)
+            standing = 1 + (counts[group] + 100 * inside) // (1 + rank)
             claims[i] = standing << 32 | 0xFFFF_FFFF - np.int64(seen.lot)
     return claims
 

@@ -153,7 +153,10 @@ class Incident(Struct, kw_only=True):
             "for an incident of its own. `unaddressed`: records without addresses."
         ),
     ]
-    label: Annotated[str, Meta(description="The commonest class among its flows.")]
+    label: Annotated[
+        str,
+        Meta(description="The commonest of `labels`; for a flood of probes, denial of service."),
+    ]
     title: str
     severity: Severity
     severity_reason: Annotated[str, Meta(description="Why it has this severity, in words.")]

@@ -1,0 +1,1 @@
+"""From evidence to incidents. docs/incidents.md gives the rules."""

@@ -1,0 +1,75 @@
+"""Why the model flagged an incident's flows, in words."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from stream_ids.alerts.messages import Reason, Sample, Value
+from stream_ids.features.catalogue import FEATURES
+from stream_ids.models.model import Model
+
+MAX_REASONS = 4
+LEAST_WEIGHT = 0.03
+
+
+def _number(value: float) -> str:
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+def in_words(feature: str, value: Value) -> str:
+    if feature not in FEATURES or not isinstance(value, float):
+        name = FEATURES[feature].description if feature in FEATURES else feature
+        return f"{name} is {_number(value) if isinstance(value, float) else value or 'missing'}"
+    unit, description = FEATURES[feature]
+    description = description.partition(" (")[0]
+    if unit == "flag":
+        return description if value else f"not: {description}"
+    if unit == "per second":
+        return f"{_number(value)} {description} per second"
+    amount = f"{value:.0%}" if unit == "share" else _number(value)
+    amount += {"seconds": " s", "bytes": " bytes"}.get(unit, "")
+    reads_on = description.startswith(("of ", "between ")) or (unit == "count" and value != 1)
+    return f"{amount} {description}" if reads_on else f"{description}: {amount}"
+
+
+def _encode(model: Model, rows: Sequence[dict[str, Value]]) -> np.ndarray:
+    return model.encode(
+        {
+            name: np.array([row.get(name) for row in rows], float)
+            if kind == "number"
+            else np.array([str(row.get(name) or "").encode() for row in rows], "S")
+            for name, kind in model.inputs.items()
+        }
+    )
+
+
+def explain(model: Model, samples: Sequence[Sample]) -> tuple[Reason, ...]:
+    """The inputs that raise the samples' detectors most above their score for a typical flow.
+
+    Samples from an earlier model count if this one has their class and their inputs.
+    """
+    detectors = {detector.name for detector in model.detectors}
+    samples = [s for s in samples if s.label in detectors and _fits(model, s)]
+    if not samples:
+        return ()
+    # The scaler takes a missing value for the median of the training data.
+    *rows, typical = _encode(model, [*(sample.inputs for sample in samples), {}]).T
+    parts = [model.contributions(s.label, x, typical) for s, x in zip(samples, rows, strict=True)]
+    totals = {name: sum(part[name] for part in parts) for name in model.inputs}
+    whole = math.fsum(total for total in totals.values() if total > 0)
+    reasons = []
+    for name in sorted((n for n in totals if totals[n] > 0), key=lambda n: -totals[n]):
+        value = samples[int(np.argmax([part[name] for part in parts]))].inputs[name]
+        reasons.append(Reason(name, value, in_words(name, value), round(totals[name] / whole, 3)))
+    # What a flow does not have tells an analyst little, so it is given only for want of more.
+    telling = [r for r in reasons if r.weight >= LEAST_WEIGHT and r.value]
+    return tuple((telling or reasons)[:MAX_REASONS])
+
+
+def _fits(model: Model, sample: Sample) -> bool:
+    kinds = {"number": float | None, "category": str | None}
+    return sample.model == model.version or all(
+        name in sample.inputs and isinstance(sample.inputs[name], kinds[kind])
+        for name, kind in model.inputs.items()
+    )
