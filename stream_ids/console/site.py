@@ -13,6 +13,7 @@ from stream_ids.alerts.reports.pages import environment
 from stream_ids.runtime.settings import Settings
 from stream_ids.runtime.store.activity import ActivityStore
 from stream_ids.runtime.store.incidents import IncidentStore
+from stream_ids.runtime.store.models import ModelRegistry
 from stream_ids.runtime.store.rules import RuleStore
 from stream_ids.runtime.store.search import IncidentIndex
 
@@ -28,6 +29,7 @@ class Site:
         self.settings = settings
         self.incidents, self.rules = IncidentStore(settings), RuleStore(settings)
         self.activity, self.index = ActivityStore(settings), IncidentIndex(self.incidents)
+        self.models = ModelRegistry(settings)
         self._templates = environment()
         self._templates.loader = ChoiceLoader(
             [PackageLoader(__package__), PackageLoader(reports.__name__)]
