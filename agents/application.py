@@ -14,6 +14,7 @@ from stream_ids.models.bundle import load_model
 from stream_ids.models.model import Model
 from stream_ids.runtime import blocks
 from stream_ids.runtime.join import Join
+from stream_ids.runtime.live_model import LiveModel
 from stream_ids.runtime.metrics import Metrics
 from stream_ids.runtime.monitoring import serve
 from stream_ids.runtime.settings import Settings, load_settings
@@ -25,6 +26,9 @@ from .aggregator import aggregator_agent
 from .codec import BlockCodec
 from .connection import broker_options
 from .detectors import detector_agent
+
+# For the classes and experts that a model from the registry may add.
+SPARE_AGENTS = 4
 
 
 class QuietWorker(faust.Worker):
@@ -58,15 +62,17 @@ class Application(faust.App):
             web_bind="127.0.0.1",
             Worker=QuietWorker,
         )
-        self._settings, self._model, self._topics = settings, model, Topics(settings)
+        self._settings, self._topics = settings, Topics(settings)
         self._metrics, self._join = Metrics(), Join()
+        self._model = LiveModel(settings, model, self._metrics)
         self._worker: Worker | None = None
 
         features = self.topic(self._topics.features, value_serializer=BlockCodec(blocks.Features))
         scores = self.topic(self._topics.scores, value_serializer=BlockCodec(blocks.Scores))
-        for number, detector in enumerate(model.detectors):
-            agent = detector_agent(model, number, scores, self._metrics)
-            self.agent(features, name=f"detector.{detector.name}")(agent)
+        pool = len(model.detectors) + (SPARE_AGENTS if settings.redis_url else 0)
+        for number in range(pool):
+            agent = detector_agent(self._model, slice(number, None, pool), scores, self._metrics)
+            self.agent(features, name=f"detector-{number}")(agent)
         self.agent(scores, name="aggregator")(aggregator_agent(self._join, self._metrics))
         self.on_partitions_revoked.connect(self._let_go)
         self.on_partitions_assigned.connect(self._take_over)  # type: ignore[arg-type]

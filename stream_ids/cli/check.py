@@ -4,7 +4,7 @@ from typer import Exit
 
 
 def check() -> None:
-    """Check the settings, device, model, broker and topics. Exits with 1 if one of them fails."""
+    """Check the settings, device, model, broker, topics and Redis. Exits with 1 on a failure."""
     from stream_ids.cli.terminal import printable
     from stream_ids.runtime.checks import findings
 

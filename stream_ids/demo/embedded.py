@@ -20,7 +20,7 @@ STOP_WITHIN_S = 10
 
 @contextmanager
 def broker(topics: Sequence[str]) -> Iterator[str]:
-    """librdkafka's built-in cluster. It keeps only 5 MiB a partition: pace it, and measure nothing."""
+    """librdkafka's built-in cluster. It keeps only 5 MiB a partition, so traffic must be paced."""
     host = Producer({"test.mock.num.brokers": 1, "log_level": 3})
     for topic in topics:
         host.list_topics(topic, timeout=10)  # asking creates it
@@ -40,6 +40,7 @@ def _process(
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=output,
+            start_new_session=True,  # Ctrl-C is for the demo, which then ends its children
         )
     try:
         yield process

@@ -21,7 +21,7 @@ def with_features(flows: Flows, features: np.ndarray) -> Flows:
 class Enricher:
     """The state of one stream of flows, or of one of `shares` parts of it."""
 
-    def __init__(self, pair_wait_s: float = 30, shares: int = 1) -> None:
+    def __init__(self, shares: int = 1) -> None:
         self.pairing = Pairing(MAX_WAITING // shares)
         self.windows = HostWindows(MAX_HOSTS // shares)
 

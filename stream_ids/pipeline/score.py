@@ -37,6 +37,11 @@ def _bisect(detector: Detector, x: np.ndarray) -> tuple[np.ndarray, str]:
     return np.concatenate([scores for scores, _ in halves]), cause
 
 
+def rejects_for(flows: Flows, reason: str, detail: str) -> list[Reject]:
+    places = flows.rows[["source", "partition", "offset", "index"]].tolist()
+    return [Reject(reason, detail, *place) for place in places]
+
+
 @dataclass(frozen=True, slots=True)
 class Judged:
     """The flows that have a decision, and rejects for the others."""
@@ -54,8 +59,7 @@ def judge(model: Model, flows: Flows, detected: Sequence[tuple[np.ndarray, str]]
         cause = next(
             (error for _, error in detected if error), "a detector's score is not a number"
         )
-        places = flows.rows[~scored][["source", "partition", "offset", "index"]].tolist()
-        rejects = [Reject("unscorable", cause, *place) for place in places]
+        rejects = rejects_for(flows[~scored], "unscorable", cause)
         flows, scores = flows[scored], np.ascontiguousarray(scores[:, scored])
     return Judged(flows, model.decide(scores), rejects)
 

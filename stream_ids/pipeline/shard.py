@@ -33,7 +33,7 @@ class Enriched:
 class Shard:
     def __init__(self, partition: int, partitions: int) -> None:
         self._partition, self._partitions = partition, partitions
-        enricher = Enricher(0, partitions)
+        enricher = Enricher(partitions)
         self.pairing, self._windows = enricher.pairing, enricher.windows
         self._marks = Marks()
 

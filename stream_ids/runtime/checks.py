@@ -3,12 +3,17 @@
 from collections.abc import Callable, Iterator
 from typing import Literal, NamedTuple
 
+from redis import RedisError
+
+from stream_ids.alerts.rules import load_rules
 from stream_ids.errors import BrokerError, StreamIdsError
 from stream_ids.models.bundle import load_model
 from stream_ids.models.device import resolve_device
 from stream_ids.pipeline.inputs import decoder_for
 from stream_ids.runtime.cluster import Cluster
 from stream_ids.runtime.settings import Settings, load_settings
+from stream_ids.runtime.store.activity import ActivityStore
+from stream_ids.runtime.store.models import ModelRegistry
 from stream_ids.runtime.topics import Topics
 
 
@@ -28,12 +33,14 @@ def findings() -> Iterator[Finding]:
     checks: dict[str, Callable[[Settings], Iterator[Finding]]] = {
         "device": _device,
         "model": _model,
+        "rules": _rules,
         "broker": _kafka,
+        "redis": _redis,
     }
     for subject, check in checks.items():
         try:
             yield from check(settings)
-        except StreamIdsError as error:
+        except (StreamIdsError, RedisError) as error:
             yield Finding("FAIL", subject, str(error))
 
 
@@ -46,6 +53,27 @@ def _model(settings: Settings) -> Iterator[Finding]:
     decoder_for(model, settings.field_map)
     where = settings.model or "the starter model"
     yield Finding("ok", "model", f"{where}, version {model.version}: {', '.join(model.classes)}")
+
+
+def _rules(settings: Settings) -> Iterator[Finding]:
+    if settings.rules_file:
+        yield Finding(
+            "ok", "rules", f"{len(load_rules(settings.rules_file))} in {settings.rules_file}"
+        )
+
+
+def _redis(settings: Settings) -> Iterator[Finding]:
+    if not settings.redis_url:
+        yield Finding("note", "redis", "not set: there is no console and no model registry")
+        return
+    status, registry = ActivityStore(settings).status(), ModelRegistry(settings)
+    yield Finding(
+        "ok", "redis", f"{len(status.workers)} workers, {status.records_per_s:,.0f} records/s"
+    )
+    for warning in status.warnings:
+        yield Finding("note", "traffic", warning)
+    if version := registry.active():
+        yield Finding("ok", "registry", f"the workers run {registry.load(version).version} instead")
 
 
 def _kafka(settings: Settings) -> Iterator[Finding]:

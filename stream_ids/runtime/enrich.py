@@ -6,23 +6,20 @@ import queue
 import threading
 import time
 from collections import deque
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 
 import numpy as np
 
-from stream_ids.alerts.direction import Home
-from stream_ids.alerts.verdicts import VerdictWriter
 from stream_ids.errors import BrokerError
 from stream_ids.flows.record import Flows
-from stream_ids.models.model import Model
 from stream_ids.pipeline.enrich import with_features
-from stream_ids.pipeline.inputs import are_flow_features
-from stream_ids.pipeline.score import Judged, score
+from stream_ids.pipeline.score import rejects_for, score
 from stream_ids.runtime.clients import Sender
 from stream_ids.runtime.cluster import Cluster
+from stream_ids.runtime.emitter import Emitter
 from stream_ids.runtime.join import Join, Pending
+from stream_ids.runtime.live_model import LiveModel
 from stream_ids.runtime.metrics import Metrics
-from stream_ids.runtime.outlet import Outlet
 from stream_ids.runtime.routed_log import Displaced, Progress, RoutedLog
 from stream_ids.runtime.settings import Settings
 from stream_ids.runtime.stage import Every, Stage
@@ -44,31 +41,25 @@ class Enrich(Stage):
         settings: Settings,
         cluster: Cluster,
         partitions: int,
-        model: Model,
+        model: LiveModel,
         join: Join,
+        emitter: Emitter,
         metrics: Metrics,
-        topic_names: Mapping[int, str],
     ) -> None:
         super().__init__("enrich")
-        self._join = join
         self._settings, self._model, self._metrics = settings, model, metrics
-        self._topic_names = topic_names
-        self._writer = VerdictWriter(
-            model, Home(settings.home_nets), are_flow_features(model.inputs)
-        )
-        sender = Sender(settings)
-        self._outlet = Outlet(settings, sender, metrics)
-        self._log = RoutedLog(settings, cluster, partitions, sender)
+        self._join, self._emitter = join, emitter
+        self._log = RoutedLog(settings, cluster, partitions, emitter.sender)
         # Faust reads these, and would need another package for lz4.
         self._features = Sender(settings, compression_type="none", linger_ms=0)
         self._requests: queue.SimpleQueue = queue.SimpleQueue()
-        self._owned: Collection[int] | None = None  # None during a rebalance
+        self.owned: Collection[int] | None = None  # None during a rebalance
         self._out: deque[Pending | Progress] = deque()
         self._emitted = Progress()
         self._record, self._may_log_repeats = Every(RECORD_EVERY_S), Every(60)
 
     def unready(self) -> str:
-        return "rebalancing, or restoring host windows" if self._owned is None else ""
+        return "rebalancing, or restoring host windows" if self.owned is None else ""
 
     def assign(self, partitions: Collection[int]) -> None:
         self._requests.put((partitions, threading.Event()))
@@ -81,7 +72,7 @@ class Enrich(Stage):
             pass
 
     def step(self) -> None:
-        if not self._owned or not self._requests.empty():
+        if not self.owned or not self._requests.empty():
             self._follow_assignment()
             return
         if not self._read():
@@ -96,7 +87,7 @@ class Enrich(Stage):
             self.beat()
 
     def _follow_assignment(self) -> None:
-        if self._owned is not None:
+        if self.owned is not None:
             self.beat()
         try:
             partitions, released = self._requests.get(timeout=IDLE_S)
@@ -104,11 +95,11 @@ class Enrich(Stage):
             return
         self._drain()
         released.set()
-        self._owned = None
+        self.owned = None
         self._open(partitions or ())
-        self._owned = partitions
+        self.owned = partitions
         if partitions:
-            log.info("Scoring partitions %s with model %s", partitions, self._model.version)
+            log.info("Scoring partitions %s with model %s", partitions, self._model.current.version)
 
     def _open(self, partitions: Collection[int]) -> None:
         self._emitted = Progress()
@@ -133,18 +124,26 @@ class Enrich(Stage):
                 parts = list(self._log.apply(messages, progress))
         except Displaced:
             self._drain()
-            self._open(self._owned or ())
+            self._open(self.owned or ())
             return True
         self._count_repeats(sum(part.repeats for part in parts))
         if len(flows := Flows.concat([part.flows for part in parts])):
             with self._metrics.timing("scale and send features"):
-                flows = with_features(flows, np.hstack([part.features for part in parts]))
-                for pending in Pending.split(self._model, flows, self._settings.block_rows):
-                    self._out.append(pending)
-                    self._join.expect(pending)
-                    self._send(pending)
+                self._dispatch(with_features(flows, np.hstack([part.features for part in parts])))
         self._out.append(progress)
         return True
+
+    def _dispatch(self, flows: Flows) -> None:
+        model = self._model.current
+        if lacking := [name for name in model.inputs if name not in flows.columns]:
+            # They were routed before the workers were restarted with a model of other inputs.
+            detail = f"it was read for another model, without {', '.join(lacking)}"
+            self._emitter.rejects.send(rejects_for(flows, "incomplete", detail))
+            return
+        for pending in Pending.split(model, flows, self._settings.block_rows):
+            self._out.append(pending)
+            self._join.expect(pending)
+            self._send(pending)
 
     def _count_repeats(self, count: int) -> None:
         self._metrics.repeats.inc(count)
@@ -154,7 +153,7 @@ class Enrich(Stage):
     def _send(self, pending: Pending) -> None:
         pending.sent_at, pending.sends = time.monotonic(), pending.sends + 1
         topic = Topics(self._settings).features
-        self._features.send(topic, pending.message(), None, min(self._owned or ()))
+        self._features.send(topic, pending.message(), None, min(self.owned or ()))
 
     def _unjudged(self) -> list[Pending]:
         return [entry for entry in self._out if isinstance(entry, Pending) and not entry.judged]
@@ -178,20 +177,11 @@ class Enrich(Stage):
                 if (latency_s := time.time() - entry.published_s) > -math.inf:
                     self._metrics.latency.observe(latency_s)
             elif entry.judged:
-                self._emit(entry.judged)
+                self._emitter.emit(entry.model, entry.x, entry.judged)
             else:
                 return
             self._out.popleft()
             self.beat()
-
-    def _emit(self, judged: Judged) -> None:
-        with self._metrics.timing("verdict JSON"):
-            ids, lines = self._writer.lines(judged.flows, judged.decision)
-            values, keys = lines.split(b"\n")[:-1], ids.tolist()
-        with self._metrics.timing("produce"):
-            counts = np.bincount(judged.decision.labels).tolist()
-            self._outlet.verdicts(values, keys, dict(zip(self._model.labels, counts, strict=False)))
-        self._outlet.rejects(judged.rejects, self._topic_names)
 
     def _drain(self) -> None:
         """Faust has stopped its agents by now. Scoring the rest here spares a repeat of them."""

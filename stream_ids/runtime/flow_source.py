@@ -58,6 +58,10 @@ class FlowSource:
             list(settings.flow_topics), on_assign=self._assigned, on_revoke=self._revoked
         )
 
+    @property
+    def partitions(self) -> list[Partition]:
+        return list(self._lanes)
+
     def _assigned(self, _consumer: Any, partitions: list[TopicPartition]) -> None:
         self._lanes = {}
         self._committed = self._cluster.committed(

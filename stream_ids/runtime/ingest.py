@@ -10,11 +10,11 @@ from stream_ids.flows.outcome import Decoder, Reject
 from stream_ids.pipeline.shard import by_partition
 from stream_ids.runtime import blocks
 from stream_ids.runtime.clients import Sender
-from stream_ids.runtime.cluster import Cluster
+from stream_ids.runtime.cluster import Cluster, Partition
 from stream_ids.runtime.flow_source import FlowSource
 from stream_ids.runtime.merge import Batch, Lane
 from stream_ids.runtime.metrics import Metrics
-from stream_ids.runtime.outlet import Outlet
+from stream_ids.runtime.rejects import RejectOutlet
 from stream_ids.runtime.settings import Settings
 from stream_ids.runtime.stage import Every, Stage
 from stream_ids.runtime.topics import Topics
@@ -37,15 +37,19 @@ class Ingest(Stage):
         metrics: Metrics,
     ) -> None:
         super().__init__("ingest")
-        self.decoder = decoder
+        self._decoder = decoder
         self._settings, self._cluster, self._metrics = settings, cluster, metrics
         self._topics, self._partitions = Topics(settings), partitions
         self._sender = Sender(settings)
-        self._outlet = Outlet(settings, self._sender, metrics)
         self._source = FlowSource(settings, cluster, self._expired, self._sender.flush)
         self.topic_names = self._source.topic_names
+        self._rejects = RejectOutlet(settings, self._sender, metrics, self.topic_names)
         self._commit = Every(COMMIT_EVERY_S)
         self._credit = np.zeros(partitions, int)  # blocks that each partition may still be sent
+
+    @property
+    def partitions(self) -> list[Partition]:
+        return self._source.partitions
 
     def step(self) -> None:
         if self._credit.min() > 0 or self._renew_credit():
@@ -74,14 +78,14 @@ class Ingest(Stage):
 
     def _route(self, batch: Batch) -> None:
         with self._metrics.timing("decode"):
-            decoded = self.decoder.decode(batch.values, batch.positions)
+            decoded = self._decoder.decode(batch.values, batch.positions)
         with self._metrics.timing("route"):
             received_s = time.time()
             for partition, flows in by_partition(decoded.flows, self._partitions):
                 for block in blocks.Records.split(flows, batch.published_s, received_s):
                     self._sender.send(self._topics.routed, blocks.encode(block), None, partition)
                     self._credit[partition] -= 1
-        self._outlet.rejects(decoded.rejects, self.topic_names)
+        self._rejects.send(decoded.rejects)
         for producer in decoded.producers:
             self._metrics.last_record.labels(producer).set(received_s)
         for kind, count in decoded.skips.items():
@@ -96,7 +100,7 @@ class Ingest(Stage):
         log.error("%s[%d]: %s", self.topic_names[lane.source], lane.partition, detail)
         self._metrics.expired.inc(count)
         lost = Reject("expired", detail, lane.source, lane.partition, first_offset)
-        self._outlet.rejects([lost], self.topic_names)
+        self._rejects.send([lost])
 
     def close(self) -> None:
         self._source.close()

@@ -1,5 +1,6 @@
 """What a worker counts, for Prometheus."""
 
+import collections
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,6 +8,14 @@ from contextlib import contextmanager
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
 LATENCY_BUCKETS_S = (0.05, 0.1, 0.15, 0.25, 0.5, 1, 2.5, 10, 60, 600, 3600)
+
+
+def totals(counter: Counter) -> collections.Counter[str]:
+    """A counter's values, by its label."""
+    samples = (sample for family in counter.collect() for sample in family.samples)
+    return collections.Counter(
+        {"".join(s.labels.values()): int(s.value) for s in samples if s.name.endswith("_total")}
+    )
 
 
 class Metrics:
@@ -21,7 +30,11 @@ class Metrics:
         self.expired = self._counter("expired", "Records that retention deleted unread.")
         self.resent = self._counter("resent_blocks", "Feature blocks that had to be sent again.")
         self._cpu = self._counter("cpu_seconds", "CPU time by step of the pipeline.", "step")
-        self.lag = self._gauge("lag_records", "Flow messages that no worker has read yet.", "topic")
+        self.directions = self._counter("directions", "Verdicts by direction.", "direction")
+        self.suppressed = self._counter("suppressed", "Attack verdicts that a rule marked.", "rule")
+        self.lag = self._gauge("lag_messages", "Unread on this worker's flow partitions.")
+        self.routed_lag = self._gauge("lag_blocks", "Undelivered on its routed partitions.")
+        self.model_refused = self._gauge("model_refused", "1 if the active version is unusable.")
         self.last_record = self._gauge("last_record_timestamp_seconds", "By producer.", "producer")
         self.model = self._gauge("model_info", "1 for the model in use.", "version")
         self.drift = self._gauge(

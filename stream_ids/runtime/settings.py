@@ -57,18 +57,22 @@ class Settings(BaseSettings, Security):
     field_map: dict[str, str] = {}
     pair_wait_s: float = Field(30, gt=0, le=3600)
 
+    learn_every_s: float = Field(60, gt=0)
     rules_file: Path | None = None
     never_block: Annotated[tuple[Network, ...], NoDecode, Listed] = ()
     incident_format: Literal["native", "ecs", "ocsf"] = "native"
+    incident_idle_s: float = Field(3600, gt=0)
     incident_retention_days: float = Field(30, gt=0)
     max_stored_incidents: int = Field(200_000, ge=1)
 
     @model_validator(mode="after")
-    def _topics_differ(self) -> Self:
+    def _topics_are_usable(self) -> Self:
         outputs = (self.verdict_topic, self.incident_topic, self.reject_topic)
         names = [*set(self.flow_topics), *outputs, self.label_topic]
         if twice := {name for name in names if names.count(name) > 1}:
             raise ValueError(f"each topic needs a name of its own, but two are {twice.pop()}")
+        if self.label_topic and not self.redis_url:
+            raise ValueError("LABEL_TOPIC needs REDIS_URL, where candidate models are kept")
         return self
 
     @classmethod

@@ -58,6 +58,10 @@ class Topics:
         return self._own("incidents")
 
     @property
+    def label_group(self) -> str:
+        return self._own("labels")
+
+    @property
     def ingest_group(self) -> str:
         return self._own("ingest")
 
@@ -77,7 +81,9 @@ class Topics:
 
     def owned(self, partitions: int) -> dict[str, tuple[int, dict]]:
         """Every topic that the worker creates, with its partition count and configuration."""
-        return {name: (partitions, config) for name, config in self.copartitioned.items()} | {
+        return {
+            **{name: (partitions, config) for name, config in self.copartitioned.items()},
+            **({self.settings.label_topic: (1, {})} if self.settings.label_topic else {}),
             self.evidence: (1, DURABLE),
             self.incident_state: (1, COMPACTED),
             self.settings.verdict_topic: (partitions, {}),

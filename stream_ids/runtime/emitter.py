@@ -1,0 +1,67 @@
+"""Publish and count what comes of a judged block: verdicts, evidence of attacks, and rejects."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import prometheus_client
+
+from stream_ids.alerts.direction import DIRECTIONS, Home
+from stream_ids.models.drift import DriftMeter
+from stream_ids.models.model import Model
+from stream_ids.pipeline.score import Judged
+from stream_ids.pipeline.triage import Triage
+from stream_ids.runtime.clients import Sender
+from stream_ids.runtime.evidence import evidence_messages
+from stream_ids.runtime.live_rules import LiveRules
+from stream_ids.runtime.metrics import Metrics
+from stream_ids.runtime.rejects import RejectOutlet
+from stream_ids.runtime.settings import Settings
+from stream_ids.runtime.topics import Topics
+
+
+class Emitter:
+    def __init__(
+        self,
+        settings: Settings,
+        rules: LiveRules,
+        metrics: Metrics,
+        routed_id: int,
+        topic_names: Mapping[int, str],
+    ) -> None:
+        self.sender = Sender(settings)
+        self.rejects = RejectOutlet(settings, self.sender, metrics, topic_names)
+        self.drift: DriftMeter | None = None
+        self._settings, self._rules, self._metrics = settings, rules, metrics
+        self._routed_id, self._home = routed_id, Home(settings.home_nets)
+        self._model: Model | None = None
+
+    def emit(self, model: Model, x: np.ndarray, judged: Judged) -> None:
+        self.rejects.send(judged.rejects)
+        if not len(judged.flows):
+            return
+        if model is not self._model or not self.drift:
+            self._model, self.drift = model, DriftMeter(model)
+            self._triage = Triage(model, self._home, lambda: self._rules.current)
+        with self._metrics.timing("rules, evidence and drift"):
+            self.drift.add(x)
+            triaged = self._triage(judged)
+            for message in (
+                evidence_messages(triaged.evidence, self._routed_id) if triaged.evidence else ()
+            ):
+                self.sender.send(Topics(self._settings).evidence, message, None, 0)
+        with self._metrics.timing("verdict JSON"):
+            ids, lines = triaged.lines()
+            values, keys = lines.split(b"\n"), ids.tolist()
+            values.pop()
+        with self._metrics.timing("produce"):
+            self.sender.send_all(self._settings.verdict_topic, values, keys)
+        _count(self._metrics.verdicts, model.labels, judged.decision.labels)
+        _count(self._metrics.directions, DIRECTIONS, self._home.directions(judged.flows.rows))
+        for rule, hits in triaged.hits.items():
+            self._metrics.suppressed.labels(rule).inc(hits)
+
+
+def _count(counter: prometheus_client.Counter, names: tuple[str, ...], codes: np.ndarray) -> None:
+    for name, count in zip(names, np.bincount(codes).tolist(), strict=False):
+        if count:
+            counter.labels(name).inc(count)
