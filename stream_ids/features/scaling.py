@@ -54,6 +54,8 @@ class Scaler:
         if absent := [name for name in self.inputs if name not in columns]:
             raise ModelError(f"the model needs columns that are missing: {', '.join(absent)}")
         rows = len(columns[next(iter(self.inputs))])
+        if uneven := [name for name in self.inputs if len(columns[name]) != rows]:
+            raise ModelError(f"column {uneven[0]} does not have {rows} rows like the others")
         x = np.empty((len(self.sources), rows), np.float32)
         row = len(self.numbers)
         try:
@@ -68,9 +70,7 @@ class Scaler:
                     x[row] = (codes + 1) / len(known)
                 row += len(known) if self.one_hot else 1
         except (TypeError, ValueError) as error:
-            raise ModelError(
-                f"column {name} must hold one {self.inputs[name]} for each of {rows} rows: {error}"
-            ) from None
+            raise ModelError(f"column {name} must be a {self.inputs[name]}: {error}") from None
         _look_up(x, self.knots, self.levels, self._slopes, self.missing)
         return x
 

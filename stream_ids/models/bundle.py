@@ -5,14 +5,15 @@ import shutil
 import uuid
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
 from stream_ids.errors import ModelError
 from stream_ids.models.device import resolve_device
-from stream_ids.models.manifest import FORMAT, MANIFEST_FILE, WEIGHTS_FILE, pack
+from stream_ids.models.manifest import FORMAT, MANIFEST_FILE, pack
 from stream_ids.models.model import Model
-from stream_ids.models.unpacking import unpack
+from stream_ids.models.unpacking import read_manifest, unpack
 
 STARTER = Path(__file__).parent / "starter"
 
@@ -22,8 +23,8 @@ def load_model(folder: Path | str | None = None, device: str = "auto") -> Model:
     where = resolve_device(device)
     folder = STARTER if folder is None else Path(folder)
     try:
-        files = [(folder / name).read_bytes() for name in (MANIFEST_FILE, WEIGHTS_FILE)]
-        return unpack(files[0], files[1], where)
+        manifest = read_manifest((folder / MANIFEST_FILE).read_bytes())
+        return unpack(manifest, (folder / manifest.weights_file).read_bytes(), where)
     except OSError as error:
         raise ModelError(
             f"cannot load a model from {folder}: {error.filename}: {error.strerror}; "
@@ -37,7 +38,7 @@ def check_destination(folder: Path | str) -> None:
     """Refuse a place that holds something other than a model. Call it before long training."""
     folder = Path(folder)
     try:
-        if folder.exists() and any(folder.iterdir()) and not _holds_model(folder):
+        if folder.exists() and any(folder.iterdir()) and not _stored_fields(folder):
             raise ModelError(f"{folder} is not empty and is not a model; choose another folder")
     except OSError as error:
         raise ModelError(f"cannot save a model to {folder}: {error.strerror}") from None
@@ -46,37 +47,29 @@ def check_destination(folder: Path | str) -> None:
 def save_model(model: Model, folder: Path | str) -> None:
     """Write a new folder, or replace the model in one. Other files beside a model are kept.
 
-    The folder is built beside its destination and renamed, so it is never seen half written.
+    One rename makes the change, so an interruption leaves what was there before.
     """
     check_destination(folder)
     target = Path(folder).resolve()
     manifest, weights = pack(model)
     text = msgspec.json.format(msgspec.json.encode(manifest)) + b"\n"
-    files = {WEIGHTS_FILE: weights, MANIFEST_FILE: text}
+    # The weights file is named after its content, so the old manifest stays valid to the end.
+    files = {manifest.weights_file: weights, MANIFEST_FILE: text}
+    exists = target.is_dir()
+    staging = (target if exists else target.parent) / f".saving-{uuid.uuid4().hex}"
     try:
-        if target.is_dir():
-            _replace_files(target, files)
-        else:
-            _create_folder(target, files)
-    except OSError as error:
-        raise ModelError(f"cannot save a model to {folder}: {error.strerror}") from None
-
-
-def _create_folder(target: Path, files: dict[str, bytes]) -> None:
-    staging = target.with_name(f".{target.name}.{uuid.uuid4().hex}")
-    try:
+        replaced = _stored_fields(target).get("sha256", ())
         _write(staging, files)
-        staging.rename(target)
-    finally:
-        shutil.rmtree(staging, ignore_errors=True)
-
-
-def _replace_files(target: Path, files: dict[str, bytes]) -> None:
-    staging = target / f".saving.{uuid.uuid4().hex}"
-    try:
-        _write(staging, files)
+        if not exists:
+            staging.rename(target)
+            return
         for name in files:
             (staging / name).replace(target / name)
+        for path in target.glob("weights*.safetensors"):
+            if path.name in replaced and path.name not in files:
+                path.unlink()
+    except OSError as error:
+        raise ModelError(f"cannot save a model to {folder}: {error.strerror}") from None
     finally:
         shutil.rmtree(staging, ignore_errors=True)
 
@@ -90,8 +83,10 @@ def _write(folder: Path, files: dict[str, bytes]) -> None:
             os.fsync(file.fileno())
 
 
-def _holds_model(folder: Path) -> bool:
-    with suppress(FileNotFoundError, msgspec.DecodeError, UnicodeError):
+def _stored_fields(folder: Path) -> dict[str, Any]:
+    """The manifest, of any format version, or nothing if the folder is not a model."""
+    with suppress(FileNotFoundError, msgspec.DecodeError, UnicodeError, RecursionError):
         fields = msgspec.json.decode((folder / MANIFEST_FILE).read_bytes(), type=dict)
-        return fields.get("format") == FORMAT
-    return False
+        if fields.get("format") == FORMAT:
+            return fields
+    return {}

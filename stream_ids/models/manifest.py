@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import msgspec
 import numpy as np
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 FORMAT = "stream-ids-model"
 FORMAT_VERSION = 1
 MANIFEST_FILE = "manifest.json"
-WEIGHTS_FILE = "weights.safetensors"
+WEIGHTS_FILE = r"^weights[-0-9a-f]*\.safetensors$"
 # Category values are bytes in no known encoding; this one maps each byte to one character.
 CATEGORY_ENCODING = "latin-1"
 
@@ -41,7 +41,14 @@ class Manifest(msgspec.Struct):
     thresholds: Thresholds
     training: dict[str, Any]
     provenance: dict[str, Any]
-    sha256: dict[str, str]
+    sha256: Annotated[
+        dict[Annotated[str, msgspec.Meta(pattern=WEIGHTS_FILE)], str],
+        msgspec.Meta(min_length=1, max_length=1),
+    ]
+
+    @property
+    def weights_file(self) -> str:
+        return next(iter(self.sha256))
 
 
 def content_hash(fields: dict[str, Any]) -> str:
@@ -57,10 +64,12 @@ def pack(model: "Model") -> tuple[Manifest, bytes]:
     tensors = {f"scaler.{name}": getattr(scaler, name) for name in ("knots", "levels", "missing")}
     tensors |= {f"softmax.{name}": array for name, array in vars(model.softmax).items()}
     tensors |= {"importances": model.importances, "spare.class_means": model.spare_means}
+    tensors |= {f"summary.{name}": array for name, array in vars(model.summary).items()}
     tensors |= _tensors("spare", model.spare)
     for index, detector in enumerate(model.detectors):
         tensors |= _tensors(f"detector.{index}", detector)
     weights = safetensors.numpy.save({k: np.ascontiguousarray(v) for k, v in tensors.items()})
+    checksum = hashlib.sha256(weights).hexdigest()
     manifest = Manifest(
         format=FORMAT,
         format_version=FORMAT_VERSION,
@@ -77,7 +86,7 @@ def pack(model: "Model") -> tuple[Manifest, bytes]:
         thresholds=model.thresholds,
         training=model.training,
         provenance=model.provenance,
-        sha256={WEIGHTS_FILE: hashlib.sha256(weights).hexdigest()},
+        sha256={f"weights-{checksum[:12]}.safetensors": checksum},
     )
     manifest.version = content_hash(msgspec.json.decode(msgspec.json.encode(manifest)))
     return manifest, weights

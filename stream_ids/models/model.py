@@ -12,6 +12,7 @@ from stream_ids.models.decision import UNKNOWN_ATTACK, Decision, Softmax, Thresh
 from stream_ids.models.detector import Detector
 from stream_ids.models.device import Device
 from stream_ids.models.manifest import pack
+from stream_ids.models.summary import Summary
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +27,7 @@ class Model:
     # added by giving its equations that class's rows alone.
     spare: Detector
     spare_means: np.ndarray  # float32 (classes, neurons + 1): its mean hidden outputs by class
+    summary: Summary
     training: dict[str, Any]  # the options, row counts and validation figures
     provenance: dict[str, Any]
 

@@ -8,6 +8,7 @@ import numpy as np
 from stream_ids.features.scaling import Scaler
 
 MAX_BENIGN_ROWS = 20_000
+COPIES = 3
 CHANGED = (0.05, 0.6)  # the range of the share of a row's inputs that is corrupted
 
 

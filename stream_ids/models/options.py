@@ -47,15 +47,18 @@ class TrainOptions:
                 self.activation is None or self.activation in ACTIVATIONS,
                 f"one of {', '.join(ACTIVATIONS)}",
             ),
-            "novelty_budget": (0 <= self.novelty_budget <= 0.5, "from 0 to 0.5"),
+            "novelty_budget": (0 < self.novelty_budget <= 0.5, "above 0 and at most 0.5"),
         }
         for name, (holds, wanted) in rules.items():
             if not holds:
                 raise ModelError(f"{name} must be {wanted}, not {getattr(self, name)!r}")
         as_json(self.provenance)
 
-    def resolved(self) -> Self:
-        preset = PRESETS[self.preset]
+    def resolved(self, inputs: int = 1) -> Self:
+        preset = dict(PRESETS[self.preset])
+        if self.preset == "default":
+            # The scores add up to 1, so in a wide table even useful inputs score low.
+            preset["threshold"] = min(preset["threshold"], 0.5 / max(inputs, 1))
         return replace(self, **{k: v for k, v in preset.items() if getattr(self, k) is None})
 
 

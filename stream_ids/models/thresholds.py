@@ -7,6 +7,7 @@ from stream_ids.models.decision import Softmax, Thresholds, decide, strangeness
 FALSE_ALARM_BUDGET = 0.01
 # A false alarm is taken to cost no more than three missed flows.
 MAX_ATTACK_THRESHOLD = 0.75
+MIN_NOVELTY_ROWS, TAIL_ROWS = 50, 10
 
 
 def attack_threshold(scores: np.ndarray, weights: np.ndarray, softmax: Softmax) -> float:
@@ -22,11 +23,16 @@ def attack_threshold(scores: np.ndarray, weights: np.ndarray, softmax: Softmax) 
 
 def novelty_threshold(
     scores: np.ndarray, weights: np.ndarray, softmax: Softmax, attack: float, budget: float
-) -> float:
+) -> float | None:
     """The lowest at which novelty adds false alarms on at most `budget` of the rows."""
+    if len(weights) < MIN_NOVELTY_ROWS:
+        return None
     passed = decide(scores, softmax, Thresholds(attack)).labels == 0
     values = strangeness(scores)
-    return _exceeded_by(np.where(passed, values, values.min()), weights, budget)
+    seen = _exceeded_by(np.where(passed, values, values.min()), weights, budget)
+    # One new row in n exceeds the highest of n. To be rarer than that, extend an exponential tail.
+    top = np.sort(values)[-TAIL_ROWS - 1 :]
+    return seen + float(top[1:].mean() - top[0]) * max(-np.log(budget * len(weights)), 0)
 
 
 def _exceeded_by(values: np.ndarray, weights: np.ndarray, share: float) -> float:

@@ -22,6 +22,7 @@ from stream_ids.models.neurons import MAX_RIVALS, layer_from_pairs, random_layer
 from stream_ids.models.options import TrainOptions, as_json
 from stream_ids.models.samples import Samples, check_input, make_samples, number_classes, w2_weights
 from stream_ids.models.selection import feature_mask, input_scores
+from stream_ids.models.summary import summarise
 from stream_ids.models.thresholds import attack_threshold, novelty_threshold
 
 __all__ = ["Progress", "TrainOptions", "train"]
@@ -44,7 +45,7 @@ def train(
 
     A row of weight 2 counts as two rows. Validation holds out rows of one group together.
     """
-    options = (options or TrainOptions()).resolved()
+    options = (options or TrainOptions()).resolved(len(columns))
     device = resolve_device(options.device)
     report = on_progress or (lambda *_: None)
     columns, labels = {k: np.asarray(v) for k, v in columns.items()}, np.asarray(labels)
@@ -97,6 +98,7 @@ def train(
         importances=np.stack([fit.importances for fit in fits[: len(classes)]]),
         spare=spare,
         spare_means=spare_means,
+        summary=summarise(samples.x, samples.y, samples.weights),
         training=as_json({"options": recorded, "rows": rows, "validation": validation}),
         provenance=as_json(options.provenance),
     )
@@ -142,9 +144,12 @@ class _Job:
         samples, rng = self.samples, _rng(self.options, 2)
         rows = rng.permutation(np.flatnonzero(samples.y == 0))[: novelty.MAX_BENIGN_ROWS]
         benign = samples.x.take(rows, axis=1)
-        x = np.hstack([benign, novelty.corrupted(benign, self.scaler, rng)])
-        problem = self._problem(x, np.arange(x.shape[1]) >= len(rows), np.ones(x.shape[1]))
-        held_out, mask = np.tile(samples.held_out[rows], 2), np.arange(len(x), dtype=np.uint32)
+        copies = [novelty.corrupted(benign, self.scaler, rng) for _ in range(novelty.COPIES)]
+        x = np.hstack([benign, *copies])
+        corrupt = np.arange(x.shape[1]) >= len(rows)
+        problem = self._problem(x, corrupt, np.where(corrupt, 1.0, len(copies)))
+        held_out = np.tile(samples.held_out[rows], 1 + len(copies))
+        mask = np.arange(len(x), dtype=np.uint32)
         trial, final = self._grow(problem, held_out, mask, self.options.hidden, rng)
         scores = self._detector(UNKNOWN_ATTACK, trial).score(samples.x)
         return _Fit(self._detector(UNKNOWN_ATTACK, final), scores, np.empty(0))

@@ -16,13 +16,13 @@ from stream_ids.models.detector import Detector
 from stream_ids.models.device import Device
 from stream_ids.models.layer import ACTIVATIONS, HiddenLayer
 from stream_ids.models.model import Model
+from stream_ids.models.summary import BINS, Summary
 
 
-def unpack(manifest_json: bytes, weights: bytes, device: Device) -> Model:
-    manifest = _read_manifest(manifest_json)
+def unpack(manifest: stored.Manifest, weights: bytes, device: Device) -> Model:
     _require(
-        hashlib.sha256(weights).hexdigest() == manifest.sha256.get(stored.WEIGHTS_FILE),
-        f"{stored.WEIGHTS_FILE} does not match its checksum: it is damaged or from another model",
+        hashlib.sha256(weights).hexdigest() == manifest.sha256[manifest.weights_file],
+        f"{manifest.weights_file} does not match its checksum: it is damaged or from another model",
     )
     tensors = _Tensors(weights)
     classes, names = manifest.classes, [entry.name for entry in manifest.detectors]
@@ -53,6 +53,7 @@ def unpack(manifest_json: bytes, weights: bytes, device: Device) -> Model:
         importances=tensors.get("importances", "float64", count, len(scaler.inputs)),
         spare=spare,
         spare_means=tensors.get("spare.class_means", "float32", count, len(spare.beta)),
+        summary=_summary(tensors, features, count),
         training=manifest.training,
         provenance=manifest.provenance,
     )
@@ -66,7 +67,7 @@ def _require(condition: Any, problem: str) -> None:
         raise ModelError(problem)
 
 
-def _read_manifest(text: bytes) -> stored.Manifest:
+def read_manifest(text: bytes) -> stored.Manifest:
     try:
         fields = msgspec.json.decode(text, type=dict)
         _require(fields.get("format") == stored.FORMAT, "it is not a stream-ids model")
@@ -90,7 +91,7 @@ class _Tensors:
         try:
             self._arrays = safetensors.numpy.load(content)
         except (SafetensorError, KeyError) as error:
-            raise ModelError(f"{stored.WEIGHTS_FILE} is damaged: {error}") from None
+            raise ModelError(f"the weights file is damaged: {error}") from None
 
     def get(self, name: str, dtype: str, *shape: int | None) -> np.ndarray:
         """A size of None stands for any but zero."""
@@ -126,6 +127,21 @@ def _scaler(manifest: stored.Manifest, tensors: _Tensors) -> Scaler:
         "its scaler's knots or categories are out of order",
     )
     return scaler
+
+
+def _summary(tensors: _Tensors, features: int, classes: int) -> Summary:
+    if not len(tensors._arrays.get("summary.labels", ())):
+        empty = np.zeros((features, 0), np.float32)
+        return Summary(empty, np.zeros(0, np.uint32), np.zeros(0), np.zeros((features, BINS)))
+    labels = tensors.get("summary.labels", "uint32", None)
+    weights = tensors.get("summary.weights", "float64", len(labels))
+    histogram = tensors.get("summary.histogram", "float64", features, BINS)
+    _require(
+        labels.max() < classes and min(weights.min(), histogram.min()) >= 0,
+        "its summary is out of range",
+    )
+    landmarks = tensors.get("summary.landmarks", "float32", features, len(labels))
+    return Summary(landmarks, labels, weights, histogram)
 
 
 def _detector(
