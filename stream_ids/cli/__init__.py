@@ -7,7 +7,17 @@ import typer
 
 from stream_ids.errors import StreamIdsError
 
-COMMANDS = ("demo", "scan", "train", "evaluate", "publish", "console", "check")
+COMMANDS = (
+    "demo",
+    "scan",
+    "train",
+    "evaluate",
+    "calibrate",
+    "update",
+    "publish",
+    "console",
+    "check",
+)
 
 
 def build() -> typer.Typer:

@@ -1,0 +1,154 @@
+"""`stream-ids update`."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from stream_ids.cli import labelled
+from stream_ids.cli.labelled import aligned, split_names
+from stream_ids.cli.terminal import progress
+from stream_ids.cli.train import _check_out
+from stream_ids.errors import InputError
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from stream_ids.models.model import Model
+    from stream_ids.runtime.settings import Settings
+
+    Batch = tuple[dict[str, np.ndarray], np.ndarray]
+
+# So few rows are corrections, which the training data would otherwise outvote.
+MAX_CORRECTIONS = 200
+
+ModelFolder = Annotated[
+    Path | None,
+    typer.Option("--model", metavar="DIR", help="Default: the MODEL setting, else the starter."),
+]
+
+
+def update(
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to write the model to.")],
+    files: Annotated[
+        list[Path] | None,
+        typer.Argument(metavar="[FILE...]", help="Labelled flow logs or tables, folders, or -."),
+    ] = None,
+    folder: ModelFolder = None,
+    from_console: Annotated[
+        bool, typer.Option("--from-console", help="Learn the incidents that analysts marked.")
+    ] = False,
+    forget: Annotated[
+        float,
+        typer.Option(metavar="X", help="The share of its weight that earlier learning keeps."),
+    ] = 1.0,
+    label: labelled.Label = None,
+    normal: labelled.Normal = None,
+    device: labelled.Device = None,
+) -> None:
+    """Teach a model more labelled flows, or a new class, without its training data."""
+    from stream_ids.cli.calibration_text import retention_text, saved_text
+    from stream_ids.cli.outputs import stored_bytes
+    from stream_ids.flows.files import expand
+    from stream_ids.flows.tables.classes import Labelling
+    from stream_ids.models.bundle import load_model, save_model
+    from stream_ids.models.update import derived, retention
+    from stream_ids.pipeline.datasets import Omissions, Reading, labelled_batches
+    from stream_ids.runtime.settings import load_settings
+
+    if not (files or from_console):
+        raise InputError("give labelled files, or --from-console for the analysts' marks")
+    if not 0 < forget <= 1:
+        raise InputError(f"--forget must be above 0 and at most 1, not {forget:g}")
+    settings = load_settings()
+    _check_out(out)
+    parent = load_model(folder or settings.model, device or settings.device)
+    course = _Course(parent, forget)
+    marks = _marks(settings, parent) if from_console else None
+    if files:
+        labelling = Labelling(
+            label or parent.provenance.get("label"),
+            split_names(normal) or parent.provenance.get("normal", ()),
+        )
+        paths, omissions = expand(files), Omissions()
+        reading = Reading(labelling, field_map=settings.field_map)
+        with progress("Learning", stored_bytes(paths)) as advance:
+            batches = labelled_batches(paths, parent.inputs, reading, omissions, advance)
+            for number, chunk in enumerate(_chunks(batches)):
+                course.learn(chunk, insist=number == 0 and len(chunk[1]) <= MAX_CORRECTIONS)
+        labelled.report_omissions(omissions)
+    if marks:
+        course.learn(marks, insist=True)
+    record = {"made_by": "update", "rows": course.rows.total(), "forget": forget}
+    model = derived(course.model, parent, record)
+    save_model(model, out)
+    parts = (course.table(), retention_text(retention(parent, model)))
+    typer.echo("\n\n".join(filter(None, (*parts, saved_text(model.version, out)))))
+
+
+def _marks(settings: "Settings", model: "Model") -> "Batch":
+    from redis import RedisError
+
+    from stream_ids.runtime.store.labels import labelled_flows
+
+    try:
+        columns, labels = labelled_flows(settings, model.inputs)
+    except RedisError as error:
+        raise InputError(f"cannot read the analysts' marks from Redis: {error}") from None
+    if not len(labels):
+        raise InputError("no marked incident has flows for this model; mark some in the console")
+    return columns, labels
+
+
+def _chunks(batches: Iterable["Batch"]) -> Iterator["Batch"]:
+    """Each solution has a fixed cost, so small batches are gathered."""
+    from stream_ids.models.update import CHUNK_ROWS
+    from stream_ids.pipeline.datasets import _joined
+
+    waiting: list[Batch] = []
+    for batch in batches:
+        waiting.append(batch)
+        if sum(len(labels) for _, labels in waiting) >= CHUNK_ROWS:
+            yield _joined(waiting)
+            waiting = []
+    if waiting:
+        yield _joined(waiting)
+
+
+class _Course:
+    """A model as it learns, and how many rows got their label before and after each chunk."""
+
+    def __init__(self, parent: "Model", forget: float) -> None:
+        self.parent, self.model, self._forget = parent, parent, forget
+        self.rows: Counter[str] = Counter()
+        self._before: Counter[str] = Counter()
+        self._after: Counter[str] = Counter()
+
+    def learn(self, batch: "Batch", insist: bool) -> None:
+        from stream_ids.models.update import update
+
+        self.model = update(self.model, *batch, forget=self._forget, insist=insist)
+        self._forget = 1.0
+        self.rows.update(batch[1].tolist())
+        self._before.update(_right(self.parent, *batch))
+        self._after.update(_right(self.model, *batch))
+
+    def table(self) -> str:
+        table = [("class", "rows", "right before", "right after", "")]
+        for name, count in self.rows.most_common():
+            shares = (f"{right[name] / count:.1%}" for right in (self._before, self._after))
+            new = "" if name in self.parent.classes else "new class"
+            table.append((name, f"{count:,}", *shares, new))  # type: ignore[arg-type]
+        return (
+            f"Learnt {self.rows.total():,} rows.\n{aligned(table, right=(1, 2, 3))}\n"
+            "These are the rows that it learnt; measure it on others with `stream-ids evaluate`."
+        )
+
+
+def _right(model: "Model", columns: dict[str, "np.ndarray"], labels: "np.ndarray") -> list[str]:
+    import numpy as np
+
+    given = np.array(model.labels)[model.predict(columns).labels]
+    return labels[given == labels].tolist()

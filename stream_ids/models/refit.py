@@ -1,0 +1,109 @@
+"""Fit the softmax layer again after an update, from new rows and statistics of the old ones."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import log_softmax, softmax
+
+from stream_ids.models.decision import Softmax
+from stream_ids.models.detector import Detector
+from stream_ids.models.model import Model
+from stream_ids.models.online import Rows
+from stream_ids.models.softmax import PRIOR_GAIN, PRIOR_STRENGTH
+
+DRAWS_PER_CLASS = 400
+
+
+def refitted_softmax(
+    model: Model,
+    detectors: Sequence[Detector],
+    rows: Rows,
+    landmarks: Rows,
+    sizes: np.ndarray,
+    rng: np.random.Generator,
+) -> Softmax:
+    """`detectors` are the updated ones, and `sizes` the weight that each old class still has.
+
+    Scores drawn from each old class's statistics ask for the old layer's own probabilities, so
+    the layer moves only as far as the new rows outweigh them.
+    """
+    known = len(model.classes)
+    classes = known + len(detectors) - len(model.detectors)
+    means, covariances = _widened(model, detectors, landmarks)
+    drawn = np.hstack([_draw(*moments, rng) for moments in zip(means, covariances, strict=True)])
+    scores = np.stack([detector.score(rows.x) for detector in detectors])
+
+    start = _starting_layer(model.softmax, classes)
+    inputs = np.hstack([drawn, scores])[:classes]
+    wanted = np.zeros_like(inputs)
+    logits = model.softmax.weights @ drawn[:known] + model.softmax.bias[:, None]
+    wanted[:known, : drawn.shape[1]] = softmax(logits, axis=0)
+    wanted[rows.y, drawn.shape[1] + np.arange(len(rows.y))] = 1
+    weights = np.r_[np.repeat(sizes / DRAWS_PER_CLASS, DRAWS_PER_CLASS), rows.weights]
+    layer = _fit(start, inputs, wanted, weights).astype(np.float32)
+    moments = _pooled(sizes, means, covariances, rows._replace(x=scores), classes)
+    return Softmax(np.ascontiguousarray(layer[:, :-1]), layer[:, -1].copy(), *moments)
+
+
+def _widened(
+    model: Model, detectors: Sequence[Detector], landmarks: Rows
+) -> tuple[np.ndarray, np.ndarray]:
+    """The old classes' score statistics, with room made for the detectors of new classes."""
+    known, added = len(model.classes), len(detectors) - len(model.detectors)
+    places = [known] * added
+    means = np.insert(model.softmax.score_means, places, 0, axis=1)
+    covariances = np.insert(model.softmax.score_covariances, places, 0, axis=1)
+    covariances = np.insert(covariances, places, 0, axis=2)
+    members = (landmarks.y == np.arange(known)[:, None]) * landmarks.weights
+    members /= members.sum(axis=1, keepdims=True).clip(1e-300)
+    for place in range(known, known + added):
+        detector = detectors[place]
+        scores = detector.score(landmarks.x)
+        means[:, place] = members @ scores if detector.hard else model.spare_means @ detector.beta
+        covariances[:, place, place] = (members * (scores - means[:, place, None]) ** 2).sum(axis=1)
+    return means, covariances
+
+
+def _draw(mean: np.ndarray, covariance: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    drawn = rng.multivariate_normal(mean, covariance, DRAWS_PER_CLASS, "ignore", method="eigh")
+    return drawn.T
+
+
+def _starting_layer(old: Softmax, classes: int) -> np.ndarray:
+    """A new class starts by trusting its own ELM, which gives -1 for the rows of the others."""
+    known = len(old.bias)
+    layer = PRIOR_GAIN * np.eye(classes, classes + 1)
+    layer[:known, :known], layer[:known, -1] = old.weights, old.bias
+    return layer
+
+
+def _fit(
+    start: np.ndarray, scores: np.ndarray, wanted: np.ndarray, weights: np.ndarray
+) -> np.ndarray:
+    inputs, total = np.vstack([scores, np.ones(len(weights))]), max(weights.sum(), 1)
+
+    def objective(change: np.ndarray) -> tuple[float, np.ndarray]:
+        logs = log_softmax((start + change.reshape(start.shape)) @ inputs, axis=0)
+        loss = PRIOR_STRENGTH * change @ change / 2 - (wanted * logs).sum(axis=0) @ weights
+        slope = ((np.exp(logs) - wanted) * weights) @ inputs.T
+        return loss / total, (slope.ravel() + PRIOR_STRENGTH * change) / total
+
+    settings = {"maxiter": 60, "gtol": 1e-7, "ftol": 1e-9}
+    best = minimize(objective, np.zeros(start.size), jac=True, method="L-BFGS-B", options=settings)
+    return start + best.x.reshape(start.shape)
+
+
+def _pooled(
+    sizes: np.ndarray, means: np.ndarray, covariances: np.ndarray, scored: Rows, classes: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each class's weight, mean and covariance, over the old rows and the new."""
+    shares = (scored.y == np.arange(classes)[:, None]) * scored.weights
+    totals, sums = shares.sum(axis=1), shares @ scored.x.T
+    squares = np.array([(scored.x * share) @ scored.x.T for share in shares])
+    old = slice(len(sizes))
+    totals[old] += sizes
+    sums[old] += sizes[:, None] * means
+    squares[old] += sizes[:, None, None] * (covariances + means[:, :, None] * means[:, None])
+    means = sums / totals[:, None]
+    return totals, means, squares / totals[:, None, None] - means[:, :, None] * means[:, None]

@@ -1,0 +1,168 @@
+"""Learn from more labelled rows, in closed form and without the original training data."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from stream_ids.errors import ModelError
+from stream_ids.features.scaling import Columns
+from stream_ids.models.decision import UNKNOWN_ATTACK
+from stream_ids.models.model import Model
+from stream_ids.models.online import OnlineElms, Rows
+from stream_ids.models.options import as_json
+from stream_ids.models.refit import refitted_softmax
+from stream_ids.models.samples import MAX_CLASSES, check_input
+from stream_ids.models.summary import histogram, summarise
+
+CHUNK_ROWS = 50_000
+SAMPLED_ROWS = 4000  # of each class in a chunk, where a sample serves as well as all rows
+INSIST_WEIGHTS = (8, 32, 128, 512, 2048, 8192)
+INSIST_CONFIDENCE = 0.9
+SEQUELS = (1, 1.5, 2, 3, 5, 10, 30)
+_RUNNING_TOTALS = ("host.service_visits", "host.retries_1d", "host.worked_1d")
+_OTHER_WORK = ("host.peers_5m", "host.ports_5m", "host.worked_1d", "host.worked_peers_1d")
+_PACED = ("host.flows_5m", "host.service_flows_5m")
+
+
+def update(
+    model: Model,
+    columns: Columns,
+    labels: np.ndarray,
+    *,
+    weights: np.ndarray | None = None,
+    forget: float = 1.0,
+    insist: bool = False,
+    provenance: Mapping[str, Any] | None = None,
+) -> Model:
+    """A new version that has also learnt these rows. A label that it never saw becomes a class.
+
+    A row of weight 2 counts as two training rows. What was learnt before keeps the share `forget`
+    of its weight. `insist` is for a few corrections, which training would otherwise outvote: it
+    raises each row's weight until the row gets its label.
+    """
+    columns, labels = {k: np.asarray(v) for k, v in columns.items()}, np.asarray(labels)
+    weights = np.ones(labels.shape) if weights is None else np.asarray(weights, np.float64)
+    check_input(columns, labels, weights, None)
+    if not 0 < forget <= 1:
+        raise ModelError(f"forget must be above 0 and at most 1, not {forget}")
+    used, learnt = np.flatnonzero(weights), model
+    for start in range(0, len(used), CHUNK_ROWS):
+        rows = used[start : start + CHUNK_ROWS]
+        chunk = {name: values[rows] for name, values in columns.items()}
+        rest = (labels[rows], weights[rows], forget if start == 0 else 1.0)
+        learnt = (
+            _insist(learnt, chunk, *rest) if insist else learn(learnt, model.encode(chunk), *rest)
+        )
+    return derived(learnt, model, {"made_by": "update", "rows": len(used), **(provenance or {})})
+
+
+def derived(model: Model, parent: Model, provenance: Mapping[str, Any]) -> Model:
+    """`model` with its parent on record. The record does not grow from version to version."""
+    origin = parent.provenance.get("origin") or {"version": parent.version, **parent.provenance}
+    # `evaluate` reads labels as they were read in training.
+    kept = {k: v for k, v in parent.provenance.items() if k in ("data", "label", "normal")}
+    record = {**kept, **provenance, "parent": parent.version, "origin": origin}
+    return replace(model, provenance=as_json(record))
+
+
+def learn(
+    model: Model, x: np.ndarray, labels: np.ndarray, weights: np.ndarray, forget: float = 1.0
+) -> Model:
+    """One chunk of encoded rows."""
+    classes, y = _numbered(model.classes, labels)
+    known, rng = len(model.classes), np.random.default_rng(len(y))
+    rows = Rows(x, y, weights)
+    sample, summary = rows.sample(SAMPLED_ROWS, rng), model.summary.faded(forget, y)
+    landmarks = Rows(summary.landmarks, summary.labels, summary.weights)
+    sizes = np.where(np.isin(range(known), y), forget, 1) * model.softmax.class_weights
+
+    online = OnlineElms(model, forget, landmarks)
+    added = [online.new_class(classes[c], c, sample) for c in range(known, len(classes))]
+    detectors = (
+        *(online.known_class(label, rows) for label in range(known)),
+        *added,
+        *(online.novelty(detector, sample, rng) for detector in model.detectors[known:]),
+    )
+    spare, spare_means = online.spare(sample, sizes, len(classes))
+    return replace(
+        model,
+        classes=classes,
+        detectors=detectors,
+        softmax=refitted_softmax(model, detectors, sample, landmarks, sizes, rng),
+        importances=np.vstack([model.importances, *map(online.importances, added)]),
+        spare=spare,
+        spare_means=spare_means,
+        summary=summary.joined(summarise(x, y, weights)),
+        training=_with_rows(model, classes, y),
+    )
+
+
+def _insist(
+    model: Model, columns: Columns, labels: np.ndarray, weights: np.ndarray, forget: float
+) -> Model:
+    x, (_, y) = model.encode(columns), _numbered(model.classes, labels)
+    sequels = [model.encode(each) for each in _sequels(columns, len(y))]
+    copies, taught = 1 + len(sequels), np.hstack([x, *sequels])
+    shares = np.r_[weights, np.tile(weights / copies, copies - 1)]
+    boosts, unsure = np.ones(len(shares)), np.ones(len(shares), bool)
+    for boost in INSIST_WEIGHTS:
+        boosts[unsure] = boost
+        learnt = learn(model, taught, np.tile(labels, copies), shares * boosts, forget)
+        decision = learnt.decide(learnt.score(taught))
+        unsure = (decision.labels != np.tile(y, copies)) | (decision.confidence < INSIST_CONFIDENCE)
+        if not unsure.any():
+            break
+    # The boosts say how much the rows matter, not how common they are.
+    usual = forget * model.summary.histogram + histogram(x, weights)
+    training = _with_rows(model, learnt.classes, y)
+    return replace(learnt, summary=replace(learnt.summary, histogram=usual), training=training)
+
+
+def _sequels(columns: Columns, rows: int) -> Iterator[Columns]:
+    """The flows as they will look when their host has gone on longer, and done a little else."""
+    rng = np.random.default_rng(0)
+    if columns.keys() & _RUNNING_TOTALS:
+        for longer in SEQUELS:
+            pace = np.exp(rng.normal(0, 0.4, rows))
+            factors = dict.fromkeys(_RUNNING_TOTALS, longer) | dict.fromkeys(_PACED, pace)
+            added = dict.fromkeys(_OTHER_WORK, rng.poisson(np.log(longer), rows))
+            changed = columns.keys() & {*factors, *added}
+            yield {**columns} | {
+                k: columns[k] * factors.get(k, 1) + added.get(k, 0) for k in changed
+            }
+
+
+def _with_rows(model: Model, classes: tuple[str, ...], y: np.ndarray) -> dict[str, Any]:
+    before, counts = model.training["rows"], np.bincount(y, minlength=len(classes)).tolist()
+    rows = {name: before.get(name, 0) + n for name, n in zip(classes, counts, strict=True)}
+    return model.training | {"rows": rows}
+
+
+def _numbered(classes: tuple[str, ...], labels: np.ndarray) -> tuple[tuple[str, ...], np.ndarray]:
+    """The classes with any new ones after them, and each row's place among them."""
+    distinct, places = np.unique(labels, return_inverse=True)
+    names = [v.decode(errors="replace") if isinstance(v, bytes) else str(v) for v in distinct]
+    for reserved in {"", UNKNOWN_ATTACK}.intersection(names):
+        raise ModelError(f"a class cannot be named {reserved!r}; name those rows or drop them")
+    classes = (*classes, *(name for name in names if name not in classes))
+    if len(classes) > MAX_CLASSES:
+        raise ModelError(
+            f"these labels would make {len(classes)} classes, and a model can have "
+            f"{MAX_CLASSES}; is this the label column?"
+        )
+    return classes, np.array([classes.index(name) for name in names])[places]
+
+
+def retention(before: Model, after: Model) -> dict[str, float]:
+    """For each attack class, how much of what `before` flagged in training `after` still flags.
+
+    It is estimated on the landmarks, and shows when learning benign rows has cost detection.
+    """
+    summary, shares = before.summary, {}
+    was, still = (m.decide(m.score(summary.landmarks)).labels > 0 for m in (before, after))
+    for label, name in enumerate(before.classes[1:], 1):
+        if (members := was & (summary.labels == label)).any():
+            shares[name] = float(np.average(still[members], weights=summary.weights[members]))
+    return shares

@@ -1,0 +1,1 @@
+"""Learn a network from its own unlabelled traffic. docs/learning.md gives the rules."""
