@@ -32,8 +32,9 @@ EXPORTER = np.dtype(
         # A moving average over established TCP connections: 1 when seen from one side only.
         ("one_sided_share", "f8"),
         ("connections", "i4"),
-        # Unanswered DNS and QUIC requests since anything was last answered, and the last's size.
+        # Unanswered DNS and QUIC requests since anything was last answered, and the last of them.
         ("lone_queries", "i8"),
+        ("last_query_src", "u8"),
         ("last_query_ip_bytes", "f8"),
         ("saw_both", "?"),
         ("gives_icmp_types", "?"),
@@ -88,14 +89,15 @@ def learn(exporter: Record, row: Record) -> None:
 
     TCP that carried data is proof, since that cannot happen without an answer. Scans carry none.
     A flood may, so a run between the same hosts, or of like single packets, counts once. Where
-    there is only UDP, real queries differ in size and a sweep's probes do not.
+    there is only UDP, a real client keeps asking, in queries of differing sizes; probes do not.
     """
     forward, backward = source_spoke(row), destination_spoke(row)
     if forward and backward:
         exporter.saw_both, exporter.lone_queries = True, 0
     elif row.proto == UDP and row.dst_port in _QUERY_PORTS and forward:
-        exporter.lone_queries += row.orig_ip_bytes != exporter.last_query_ip_bytes
-        exporter.last_query_ip_bytes = row.orig_ip_bytes
+        asks_again = row.src_lo == exporter.last_query_src
+        exporter.lone_queries += asks_again and row.orig_ip_bytes != exporter.last_query_ip_bytes
+        exporter.last_query_src, exporter.last_query_ip_bytes = row.src_lo, row.orig_ip_bytes
     packets = row.orig_packets + row.resp_packets
     ip_bytes = row.orig_ip_bytes + row.resp_ip_bytes
     if row.proto != TCP or not ip_bytes > _DATA_PACKET_BYTES * packets > 0:

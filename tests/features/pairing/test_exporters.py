@@ -95,10 +95,14 @@ def test_an_exporter_may_see_one_direction_of_part_of_the_traffic(lone, unseen):
 
 def test_an_exporter_of_nothing_but_requests_for_names_is_learnt():
     queries = [query(at=100 * n, size=60 + n) for n in range(20)]
-    assert has(paired(*queries), NO_REVERSE) == [False] * 7 + [True] * 13
+    assert has(paired(*queries), NO_REVERSE) == [False] * 8 + [True] * 12
     assert not any(has(paired(*answered(1), *queries), NO_REVERSE)), "a resolver that is down"
     sweep = [half("192.0.2.66:40000", f"10.1.0.{n}:53", proto=UDP) for n in range(200)]
     assert not any(has(paired(*sweep), NO_REVERSE))
+    strangers = [
+        half(f"192.0.2.{n}:40000", "10.1.0.1:53", proto=UDP, size=60 + n) for n in range(99)
+    ]
+    assert not any(has(paired(*strangers), NO_REVERSE))
 
 
 def test_an_exporter_is_trusted_again_once_it_sees_both_directions():
