@@ -134,5 +134,7 @@ def simulated_tables(starter: Model, seed: int) -> Iterator[str]:
         for name, label in SCENARIOS.items():
             shares = _simulated_shares(starter, name, exporter, HOSTS_PER_SCENARIO // 5, rng)
             by_class.setdefault(label, []).extend(shares)
-        rows.append([f"`{exporter.__name__}`", *(_percent(np.mean(v)) for v in by_class.values())])
+        rows.append(
+            [f"`{exporter.__name__}`", *(_percent(np.array(v).mean()) for v in by_class.values())]
+        )
     yield _table("Flows flagged, by exporter", ("Exporter", *by_class), rows)

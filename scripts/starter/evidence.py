@@ -22,7 +22,7 @@ def evident(columns: Columns, labels: np.ndarray) -> np.ndarray:
 
 
 def premature(columns: Columns, labels: np.ndarray) -> np.ndarray:
-    """Attack rows so early that they are what ordinary use looks like. They are taught as normal."""
+    """Attack rows so early that ordinary use looks the same. They are taught as normal."""
     flows, visits = columns["host.service_flows_5m"], columns["host.service_visits"]
     worked = columns["flow.failed"] == 0
     light = columns["flow.orig_packets_per_s"] < 100
@@ -38,14 +38,18 @@ def _scan(c: Columns) -> np.ndarray:
     tried = np.maximum(c["host.failed_peers_5m"], c["host.failed_ports_5m"])
     tried_today = c["host.failed_services_1d"]
     stranger = (c["host.worked_1d"] <= 2) & (c["host.failed_share_1d"] > 0.6)
-    # An operating system that waits and retransmits may be anyone's browser.
-    curt = (c["flow.duration_s"] == 0) & (c["flow.no_syn"] == 0)
     # Smaller than what operating systems and applications send.
     crafted = np.where(c["flow.tcp"] == 1, syn_only * 44, 40) >= c["flow.orig_packet_bytes"]
-    retrying = (c["host.retries_1d"] >= 4) & (c["host.service_flows_5m"] >= 2) & ~crafted
+    # A stranger who waits and retransmits to a service in common use may be any client of it.
+    rarely_used = (c["flow.login_port"] == 1) | (c["flow.uncommon_port"] == 1)
+    patient = (c["flow.duration_s"] > 0) & ~rarely_used & (c["host.retries_1d"] < 4)
+    # The same attempt again and again, on a timer, is a client's retry loop.
+    looping = (c["host.service_regularity"] >= 0.85) | (c["host.service_similarity"] >= 0.9)
+    looping &= c["host.service_flows_5m"] >= 2
+    excused = ~crafted & (patient | looping | (c["flow.no_syn"] == 1))
     fanned_out = np.maximum(c["host.peers_5m"], c["host.ports_5m"]) >= 12
     return (
-        (failed & stranger & ((curt & ~retrying) | (tried_today >= 5)))
+        (failed & stranger & (~excused | (tried_today >= 5)))
         | (syn_only & crafted & np.isnan(c["host.flows_5m"]))
         | (failed & (c["host.failed_ports_1d"] >= 40))
         | (failed & (tried >= 15))
@@ -67,7 +71,12 @@ def _dos(c: Columns) -> np.ndarray:
 
 def _brute_force(c: Columns) -> np.ndarray:
     seen = (c["flow.sampled"] == 0) & (c["flow.untimed"] == 0)
-    return seen & (c["host.service_flows_5m"] >= 12) & (c["host.service_worked_share"] > 0.5)
+    dogged = (c["host.service_visits"] >= 15) & (c["host.service_interval_s"] <= 40)
+    return (
+        seen
+        & (dogged | (c["host.service_flows_5m"] >= 12))
+        & (c["host.service_worked_share"] > 0.5)
+    )
 
 
 def _c2(c: Columns) -> np.ndarray:

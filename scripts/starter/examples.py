@@ -29,10 +29,21 @@ EXPORTERS: dict[exporters.Exporter, float] = {
 }
 # Episodes of each scenario, relative to the rest. Each row of a spoofed flood is a lone probe to a
 # window that is kept by originator, so it cannot be taught as a flood.
-SHARES = {"workstation": 3, "device": 2, "outage": 2, "monitoring": 2, "application": 1.5,
-          "automation": 1.5, "spoofed_flood": 0, "internet_probes": 0.3, "packet_flood": 1.5, "host_sweep": 2}  # fmt: skip
+SHARES = {
+    "workstation": 3,
+    "device": 2,
+    "outage": 2,
+    "monitoring": 2,
+    "application": 1.5,
+    "automation": 1.5,
+    "host_sweep": 1.5,
+    "subnet_sweep": 1.5,
+    "packet_flood": 1.5,
+    "internet_probes": 0.4,
+    "spoofed_flood": 0,
+}
 ROWS_PER_EPISODE = 16
-ROWS_PER_CAPTURE_CLASS = 1500
+ROWS_PER_CAPTURE_CLASS = 3000
 
 
 class Examples(NamedTuple):
@@ -78,13 +89,14 @@ def with_attack_ports(flows: Flows, ports: np.ndarray | int) -> Flows:
 def from_capture(path: Path, rng: np.random.Generator) -> Examples:
     """A capture as it is, and smaller samples of it as other exporters would have seen it."""
     flows = read_capture(path)
-    parts = [_sample(described(flows), ROWS_PER_CAPTURE_CLASS, rng)]
+    views = [(described(flows), ROWS_PER_CAPTURE_CLASS)]
     for exporter in (exporters.flagless, exporters.one_direction, exporters.untimed):
-        parts.append(_sample(described(exporter(flows, rng)), ROWS_PER_CAPTURE_CLASS // 6, rng))
-    # What makes a probe is that it fails, not the port that this week's scanners favoured.
-    ports = np.array([80, 443, 22, 25, 53, 3306, 5060, 7777])[flows.rows["src_lo"] % 8]
-    moved = described(with_attack_ports(flows, ports))
-    parts.append(_sample(moved.take(moved.labels == b"scan"), ROWS_PER_CAPTURE_CLASS, rng))
+        views.append((described(exporter(flows, rng)), ROWS_PER_CAPTURE_CLASS // 8))
+    # What makes a probe is that it fails, not the port that one week's scanners favoured.
+    for ports in (443, np.array([22, 25, 53, 3306, 5060, 7777])[flows.rows["src_lo"] % 6]):
+        moved = described(with_attack_ports(flows, ports))
+        views.append((moved.take(moved.labels == b"scan"), ROWS_PER_CAPTURE_CLASS))
+    parts = [_sample(view, most, rng, early_bias=0) for view, most in views]
     return joined(parts)
 
 
@@ -95,9 +107,9 @@ def simulated_episode(
     label = SCENARIOS[name]
     span_s = np.exp(rng.uniform(np.log(300), np.log(150_000)))
     size = rng.choice([300, 1500, 6000, 30_000], p=[0.3, 0.45, 0.22, 0.03])
-    if name == "internet_probes":
-        size = 300
-    busy = rng.random() < {"normal": 0.1, "c2": 0.6}.get(label, 0.35)
+    busy = rng.random() < {"normal": 0.1, "c2": 0.6, "scan": 0.5}.get(label, 0.35)
+    if name == "internet_probes" or (busy and label == "scan"):
+        size = 300  # so that daily use is not lost among the probes
     flows = exporter(episode(name, rng, span_s, size, busy), rng)
     return described(flows, shares=128) if len(flows) else None
 
@@ -121,8 +133,10 @@ def from_simulator(episodes: int, rng: np.random.Generator, draft: Model | None 
     return joined(parts)
 
 
-def _sample(examples: Examples, most: int, rng: np.random.Generator) -> Examples:
-    """Up to `most` rows of each class. Early rows and benign failures, the hard ones, are favoured."""
+def _sample(
+    examples: Examples, most: int, rng: np.random.Generator, early_bias: float = 0.5
+) -> Examples:
+    """Up to `most` rows of each class. Early rows and benign failures are hard, so favoured."""
     labels = np.where(premature(examples.columns, examples.labels), b"normal", examples.labels)
     examples = examples._replace(labels=labels)
     usable = evident(examples.columns, examples.labels)
@@ -130,7 +144,7 @@ def _sample(examples: Examples, most: int, rng: np.random.Generator) -> Examples
     chosen = [np.empty(0, np.int64)]
     for label in np.unique(examples.labels[usable]):
         rows = np.flatnonzero(usable & (examples.labels == label))
-        odds = (np.arange(len(rows)) + 10.0) ** -0.5
+        odds = (np.arange(len(rows)) + 10.0) ** -early_bias
         if label == b"normal" and 0 < failed[rows].mean() < 0.3:
             odds[failed[rows]] *= min(0.3 / failed[rows].mean(), 10)
         chosen.append(rng.choice(rows, min(most, len(rows)), replace=False, p=odds / odds.sum()))
@@ -143,4 +157,11 @@ def _hardest(examples: Examples, most: int, draft: Model) -> Examples:
     normal = draft.predict(examples.columns).probabilities[0]
     # A false alarm costs more than a missed flow, so benign rows count as hard much sooner.
     hard = np.where(examples.labels == b"normal", normal < 0.8, normal > 0.8)
+    # When a host's very first flows fail they are hard for good, and more of them teach nothing.
+    columns = examples.columns
+    hard &= (
+        (columns["host.worked_1d"] > 0)
+        | ~(columns["host.flows_5m"] <= 3)
+        | (columns["flow.failed"] == 0)
+    )
     return examples.take(np.flatnonzero(hard)[:most])

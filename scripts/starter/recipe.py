@@ -18,6 +18,8 @@ CAPTURES = (*NORMAL_DAYS, "botnet-230-1-njrat", "ctu-sme-11-win7", "iot23-34-1")
 EPISODES = 200
 ATTACK_THRESHOLD = 0.8
 NOVELTY_BUDGET = 0.00002
+# That budget is a row or two of validation, so the threshold that it gives varies with the seed.
+LEAST_NOVELTY_THRESHOLD = 1.0
 
 
 def capture_path(data: Path, name: str) -> Path:
@@ -60,4 +62,6 @@ def build(data: Path, without: Collection[str] = (), seed: int = 0) -> Model:
         "simulated_rows": len(_simulated(seed).labels),
     }
     options = TrainOptions(seed=seed, novelty_budget=NOVELTY_BUDGET, provenance=provenance)
-    return _train(examples, options).with_thresholds(attack=ATTACK_THRESHOLD)
+    model = _train(examples, options)
+    novelty = max(model.thresholds.novelty or 0, LEAST_NOVELTY_THRESHOLD)
+    return model.with_thresholds(attack=ATTACK_THRESHOLD, novelty=novelty)

@@ -126,7 +126,7 @@ def read_conversation(row: Any) -> Conversation:
         received_size,
         mix(mix(np.int64(row.dst_hi)) ^ np.int64(row.dst_lo)),
         mix((np.int64(row.proto) << 16) + port + 1),
-        np.int64(services.PORT_KIND[port]),
+        int(services.PORT_KIND[port]),
         notice,
         blind,
         unanswered,

@@ -21,7 +21,7 @@ def flow_features(rows: np.ndarray, windows: HostWindows) -> np.ndarray:
     """
     out = np.empty((_WIDTH, len(rows)), np.float32)
     table = (windows.hosts, windows.entries, windows.chains, windows.tally, windows.salt)
-    _describe(np.require(rows, requirements="CAW"), *table, out)
+    _describe(np.require(rows, requirements=["C", "A", "W"]), *table, out)
     return out
 
 

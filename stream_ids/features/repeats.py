@@ -94,7 +94,7 @@ def count_flow(host: Any, flow: Conversation) -> None:
     place = _find(host, tag)
     if place < 0:
         place = _admit(host, tag)
-    flows = np.int64(host.flows[place])
+    flows = int(host.flows[place])
     size = flow.orig_packets * flow.orig_packet_bytes + flow.resp_packets * flow.resp_packet_bytes
     host.bytes[place], host.bytes_error[place] = _follow(
         host.bytes[place], host.bytes_error[place], size if size > 0 else 0.0, flows, 0.0
@@ -110,7 +110,7 @@ def count_flow(host: Any, flow: Conversation) -> None:
     # Browsing touches hundreds of services once. It must not push out a slow beacon or a burst.
     hold_s = 1 if flow.port_kind in (WEB, HOUSEKEEPING) or flow.notice else 900
     hold_s += 10 * min(flows, 60)
-    hold_s += min(host.visits[place], 3) * np.int64(min(host.interval_s[place], 3600))
+    hold_s += min(host.visits[place], 3) * int(min(host.interval_s[place], 3600))
     host.keep_until_s[place] = host.clock_s + hold_s
 
 

@@ -116,9 +116,9 @@ def _evict(entries: np.ndarray, chains: np.ndarray, tally: np.ndarray, salt: int
 @njit(cache=True, nogil=True, inline="always")
 def find_host(entries: np.ndarray, chains: np.ndarray, salt: int, hi: Any, lo: Any) -> int:
     """The place of a host, or 0."""
-    place = np.int64(chains[_chain(chains, salt, hi, lo)])
+    place = int(chains[_chain(chains, salt, hi, lo)])
     while place and (entries[place].lo != lo or entries[place].hi != hi):
-        place = np.int64(entries[place].next)
+        place = int(entries[place].next)
     return place
 
 

@@ -81,6 +81,6 @@ def test_exporters_that_miss_packets_say_so_and_leave_their_input_alone(exporter
     before = flows.rows.copy()
     rows = exporter(flows, np.random.default_rng(0)).rows
     np.testing.assert_array_equal(flows.rows, before)
-    assert 0 < rows["orig_packets"].sum() + rows["resp_packets"].sum()
+    assert len(rows) > 100
     assert rows["resp_packets"].sum() < before["resp_packets"].sum()
     assert (rows["traits"][rows["resp_packets"] == 0] & NO_REVERSE).all()

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -151,3 +153,9 @@ def test_any_values_give_features_in_range(seed):
         values = values[~np.isnan(values)]
         most = 1 if FEATURES[name].unit in ("flag", "share") else 1e13
         assert ((values >= 0) & (values <= most)).all(), name
+
+
+def test_the_manual_lists_every_feature():
+    manual = (Path(__file__).parents[2] / "docs/features.md").read_text()
+    for name, feature in FEATURES.items():
+        assert f"| `{name}` | {feature.unit} | {feature.description} |" in manual

@@ -34,8 +34,9 @@ MULTICAST, BROADCAST = 239 << 24 | 0xFFFFFA, 0xFFFF_FFFF
 SEGMENT_BYTES = 1400
 ECHO = 8
 
-# SYN and plain header sizes of Windows, Linux, macOS and a small embedded stack.
-STACKS = ((52, 40), (60, 52), (60, 52), (64, 52), (44, 40), (48, 40))
+# SYN and plain header sizes of Windows, Linux, macOS and older systems, and how common they are.
+STACKS = ((52, 40), (60, 52), (64, 52), (48, 40))
+STACK_SHARES = (0.32, 0.45, 0.2, 0.03)
 
 
 class Actor:
@@ -45,9 +46,7 @@ class Actor:
         self.rng, self.address, self.span_s, self.size = rng, address, span_s, size
         self.label = "normal"
         self.ipv6 = self.chance(0.1)
-        self.syn_bytes, self.header_bytes = STACKS[
-            rng.choice(6, p=[0.3, 0.25, 0.2, 0.2, 0.03, 0.02])
-        ]
+        self.syn_bytes, self.header_bytes = STACKS[rng.choice(len(STACKS), p=STACK_SHARES)]
         self.rtt_s = self.between(0.0005, 0.15)
         self._parts: list[tuple[np.ndarray, str]] = []
 

@@ -85,6 +85,15 @@ def host_sweep(host: Actor) -> None:
     _tcp_scan(host, times, peer, np.resize(ports, len(times)))
 
 
+def subnet_sweep(host: Actor) -> None:
+    """A program without privileges looks for one service on the nearby networks."""
+    times = host.every(1 / host.between(0.3, 100), host.pick(0.05, 0.9))
+    peer, port = _range(host, len(times)), host.pick(445, 445, 22, 3389, 23, 135, 5985, 80, 1433)
+    opened = host.some(host.pick(0, 0.03, 0.15), times)
+    host.attempt(times, peer, port, host.some(host.pick(0, 0, 0.2), times), ~opened)
+    host.session(times[opened], peer[opened], port, 0, 0)
+
+
 def slow_scan(host: Actor) -> None:
     """A probe every few seconds to every few minutes."""
     times = host.every(host.between(5, 400), host.pick(0.05, 0.9))
@@ -136,13 +145,35 @@ def internet_probes(host: Actor) -> None:
             host.rng.integers(1, 65_535, count),
         )
         port = host.pick(port, port, port[0])
-        if kind == "tcp":
+        if kind == "tcp" and host.chance(0.12):  # through the operating system, giving up early
+            host.attempt(times, target, port, host.chance(0.2), tries=host.pick(1, 1, 2))
+        elif kind == "tcp":
             _raw_probes(host, times, target, port, host.pick(0, 0, 1), host.pick(0, 0, 0.2))
         elif kind == "udp":
             host.datagrams(times, target, port, host.between(29, 450))
         else:
             host.pings(times, target, False, host.pick(28, 32, 36, 40, 84))
     host.address = target
+
+
+def repeated_probes(host: Actor) -> None:
+    """One stranger knocks on one port for hours, with no rhythm: too slow for a flood."""
+    times = host.arrivals(host.between(0.002, 3))
+    target, port = host.inside(), host.pick(*WANTED_TCP, 443, 443, 80)
+    size = host.pick(40, 40, 44, 44, 52, 60)
+    # Probes that reuse a source port merge into one flow.
+    packets = host.rng.geometric(host.pick(1, 1, 0.5, 0.25) if size < 52 else 0.45, len(times))
+    duration = (packets - 1) * host.pick(0.01, 0.3, 1.5)
+    host.emit(
+        times,
+        target,
+        proto=TCP,
+        dst_port=port,
+        duration_s=duration,
+        orig_packets=packets,
+        orig_ip_bytes=packets * size,
+        orig_flags=SYN,
+    )
 
 
 def syn_flood(host: Actor) -> None:
@@ -257,7 +288,7 @@ def slowloris(host: Actor) -> None:
 
 def _guess(host: Actor, port: int, sent: float, received: float, turns: float) -> None:
     """Parallel tasks that each connect, try a few passwords and are dropped."""
-    per_s, spread = host.between(0.06, 25), host.pick(0.003, 0.02, 0.08, 0.15)
+    per_s, spread = host.between(0.03, 25), host.pick(0.003, 0.02, 0.08, 0.15)
     times = host.pick(host.arrivals(per_s), host.every(1 / per_s, host.pick(0.05, 0.5)))
     if host.chance(0.3):
         tasks = host.pick(4, 16)

@@ -71,8 +71,8 @@ def leftovers(host: Actor, times: np.ndarray) -> None:
 
 def discovery(host: Actor) -> None:
     """mDNS, SSDP, LLMNR, NetBIOS, DHCP and vendors' own announcements, and unicast answers."""
-    ports = [5353, 1900, 5355, 137, 138, 3702, 67, 17500, 57621, host.high_port()]
-    for port in host.rng.choice(ports, host.pick(1, 2, 4), replace=False):
+    known = [5353, 1900, 5355, 137, 138, 3702, 67, 17500, 57621, host.high_port()]
+    for port in host.rng.choice(known, host.pick(1, 2, 4), replace=False):
         times = host.every(host.between(5, 1800), host.pick(0, 0.9), host.size // 6 + 1)
         packets = host.around(host.between(1, 12), host.pick(0, 0.7), times)
         size = host.around(host.between(60, 500), host.pick(0, 0.3), times)
@@ -233,6 +233,8 @@ def strays(host: Actor) -> None:
 def device(host: Actor) -> None:
     """A camera, speaker or plug: a few timers and nothing else."""
     host.span_s = min(host.span_s, host.size * 60)
+    if host.chance(0.15):
+        host.syn_bytes, host.header_bytes = 44, 40  # a microcontroller's stack
     polling(host)
     for chatter in (discovery, time_sync, polling):
         if host.chance(0.6):

@@ -36,10 +36,12 @@ _ACTS: dict[str, tuple[Callable[[Actor], None], ...]] = {
     "scan": (
         attacks.port_scan,
         attacks.host_sweep,
+        attacks.subnet_sweep,
         attacks.slow_scan,
         attacks.udp_scan,
         attacks.ping_sweep,
         attacks.internet_probes,
+        attacks.repeated_probes,
     ),
     "dos": (
         attacks.syn_flood,
@@ -85,9 +87,9 @@ def episode(
     _act(host, name)
     flows = host.flows()
     if busy:
-        lead_s = host.between(30, 3600)
+        lead_s = host.between(30, 20_000)
         flows.rows["start_s"] += lead_s
-        user = Actor(rng, host.address, host.last_s() + lead_s, size)
+        user = Actor(rng, host.address, host.last_s() + lead_s, int(host.between(300, 6000)))
         user.ipv6, user.syn_bytes, user.header_bytes = host.ipv6, host.syn_bytes, host.header_bytes
         _act(user, host.pick("workstation", "workstation", "device"))
         flows = Flows.concat([flows, user.flows()])

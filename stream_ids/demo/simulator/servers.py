@@ -133,7 +133,13 @@ def outage(host: Actor) -> None:
     """A client retries a server that is gone, which it may or may not have reached before."""
     port = host.pick(5432, 3306, 1433, 6379, 27017, 9092, 389, 443, 443, 80, 8080, 445, 25, 8883, 0)
     interval = host.between(0.15 if port else 1, 60)
-    times = host.pick(host.every(interval, host.pick(0, 0.1, 0.5)), host.arrivals(1 / interval))
+    times = host.every(interval, host.pick(0, 0, 0.1, 0.5))
+    style = host.pick("timer", "timer", "backoff", "demand")
+    if style == "backoff":
+        waits = np.minimum(interval * 2.0 ** (np.arange(len(times)) % host.pick(4, 8, 500)), 60)
+        times = np.cumsum(host.around(waits, host.pick(0, 0.2), times))
+    elif style == "demand":
+        times = host.arrivals(1 / interval)
     began = host.pick(0, host.rng.uniform(0.05, 0.6) * times.max())
     if not port:  # an in-house service; only its past tells it from a dead controller
         port, began = host.high_port(), host.rng.uniform(0.3, 0.7) * times.max()
@@ -309,7 +315,8 @@ def passive_ftp(host: Actor) -> None:
     times, server = host.arrivals(host.between(0.05, 20)), host.outside()
     ports = host.rng.integers(host.pick(1025, 50_000), 65_535, len(times))
     volume = host.around(host.between(2000, 1e6), 1.5, times)
-    host.session(times, server, ports, *host.pick((volume, 0), (0, volume)), volume / 1e7)
+    sent, received = host.pick((volume, 0), (0, volume))
+    host.session(times, server, ports, sent, received, volume / 1e7)
     logins = times[:: host.pick(5, 100, 1000)]
     host.session(
         logins,
