@@ -1,5 +1,6 @@
 """A group of sightings as the incident that users see."""
 
+import time
 from typing import cast
 
 import numpy as np
@@ -7,7 +8,15 @@ import numpy as np
 from stream_ids.alerts import families, severity
 from stream_ids.alerts.direction import DIRECTIONS, INBOUND, INTERNAL, OUTBOUND
 from stream_ids.alerts.families import CONTROL, DENIAL, PROBE, family_of
-from stream_ids.alerts.grouping.digest import PORTS, SOURCES, TARGETS, commonest, distinct
+from stream_ids.alerts.grouping.digest import (
+    PORTS,
+    SMALLEST,
+    SOURCES,
+    TARGETS,
+    TOP,
+    commonest,
+    distinct,
+)
 from stream_ids.alerts.grouping.grouper import Group
 from stream_ids.alerts.messages import Direction, Incident, Peer, Service
 from stream_ids.alerts.reasons import explain
@@ -16,6 +25,7 @@ from stream_ids.flows import protocols
 from stream_ids.models.model import Model
 
 LISTED = 10
+PORTS_A_PROTOCOL = 65_536
 
 _ACTS = {
     PROBE: "Scan",
@@ -34,6 +44,10 @@ def describe(group: Group, model: Model, seen: int, closed: bool) -> Incident:
     sources, targets = (
         tuple(Peer(address_text(hi, lo), n) for hi, lo, n in commonest(digest, side, LISTED))
         for side in (SOURCES, TARGETS)
+    )
+    services = tuple(
+        Service(protocols.name(proto), port if port >= 0 else None, count)
+        for proto, port, count in commonest(digest, PORTS, TOP)
     )
     samples = tuple(sample(*kept) for kept in group.samples)
     flows, served = int(digest["flows"]), 2 * digest["answered"] > digest["conversations"]
@@ -64,13 +78,10 @@ def describe(group: Group, model: Model, seen: int, closed: bool) -> Incident:
         confidence=severity.confidence(group),
         sources=distinct(digest, SOURCES),
         targets=distinct(digest, TARGETS),
-        ports=distinct(digest, PORTS),
+        ports=min(distinct(digest, PORTS), PORTS_A_PROTOCOL * len({s.proto for s in services})),
         top_sources=sources,
         top_targets=targets,
-        top_ports=tuple(
-            Service(protocols.name(proto), port if port >= 0 else None, count)
-            for proto, port, count in commonest(digest, PORTS, LISTED)
-        ),
+        top_ports=services[:LISTED],
         reasons=explain(model, samples),
         samples=samples,
         block=(),
@@ -86,21 +97,28 @@ def _label(group: Group, model: Model) -> str:
     return label
 
 
+def _about(count: int) -> str:
+    return f"{count:,}" if count < SMALLEST else f"about {round(count, 2 - len(str(count))):,}"
+
+
 def _title(incident: Incident, family: int) -> str:
     if incident.status == "merged":
         return "Merged into other incidents"
-    source = incident.src_ip or f"{incident.sources:,} sources"
-    target = incident.dst_ip or f"{incident.targets:,} hosts"
+    source = incident.src_ip or f"{_about(incident.sources)} sources"
+    target = incident.dst_ip or f"{_about(incident.targets)} hosts"
     if incident.ports > 1:
-        target += f" on {incident.ports:,} ports"
+        target += f" on {_about(incident.ports)} ports"
     elif incident.ports:
         service = incident.top_ports[0]
         target += " on " + "/".join(str(v) for v in (service.port, service.proto) if v is not None)
     act = _ACTS.get(family, incident.label)
+    day = (
+        time.strftime(" on %Y-%m-%d", time.gmtime(incident.last_seen)) if incident.last_seen else ""
+    )
     return {
         "host": f"{act} from {source} to {target}",
         "flood": f"Flood from {source} to {target}",
-        "background": f"Background probes from {source}",
+        "background": f"Background probes from {source}{day}",
         "overflow": f"Attacks from {source}, too many for an incident each",
         "unaddressed": f"{act} in records without addresses",
     }[incident.kind]

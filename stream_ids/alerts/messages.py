@@ -15,7 +15,7 @@ Severity = Literal["info", "low", "medium", "high", "critical"]
 Kind = Literal["host", "flood", "background", "overflow", "unaddressed"]
 Status = Literal["open", "closed", "merged"]
 Value = float | str | None
-Distinct = Annotated[int, Meta(ge=0, description="Exact up to 1,000; then within about 3%.")]
+Distinct = Annotated[int, Meta(ge=0, description="Exact up to 1,000; beyond, typically 3% off.")]
 
 SEVERITIES: tuple[Severity, ...] = get_args(Severity)
 

@@ -10,7 +10,7 @@ from stream_ids.features.catalogue import FEATURES
 from stream_ids.models.model import Model
 
 MAX_REASONS = 4
-LEAST_WEIGHT = 0.03
+LEAST_WEIGHT = 0.02
 
 
 def _number(value: float) -> str:
@@ -26,7 +26,7 @@ def in_words(feature: str, value: Value) -> str:
     if unit == "flag":
         return description if value else f"not: {description}"
     if unit == "per second":
-        return f"{_number(value)} {description} per second"
+        unit, description = "count", f"{description} per second"
     amount = f"{value:.0%}" if unit == "share" else _number(value)
     amount += {"seconds": " s", "bytes": " bytes"}.get(unit, "")
     reads_on = description.startswith(("of ", "between ")) or (unit == "count" and value != 1)
@@ -62,9 +62,21 @@ def explain(model: Model, samples: Sequence[Sample]) -> tuple[Reason, ...]:
     for name in sorted((n for n in totals if totals[n] > 0), key=lambda n: -totals[n]):
         value = samples[int(np.argmax([part[name] for part in parts]))].inputs[name]
         reasons.append(Reason(name, value, in_words(name, value), round(totals[name] / whole, 3)))
-    # What a flow does not have tells an analyst little, so it is given only for want of more.
-    telling = [r for r in reasons if r.weight >= LEAST_WEIGHT and r.value]
-    return tuple((telling or reasons)[:MAX_REASONS])
+    return tuple((_telling(reasons) or reasons)[:MAX_REASONS])
+
+
+def _telling(reasons: list[Reason]) -> list[Reason]:
+    """Without what a flow lacks, a host's count of one, or a second share, much like the first."""
+    kept: list[Reason] = []
+    shared = False
+    for reason in reasons:
+        unit = FEATURES[reason.feature].unit if reason.feature in FEATURES else None
+        lone = unit == "count" and reason.feature.startswith("host.") and reason.value == 1
+        dull = (unit and not reason.value) or lone or (unit == "share" and shared)
+        if reason.weight >= LEAST_WEIGHT and not dull:
+            kept.append(reason)
+            shared |= unit == "share"
+    return kept
 
 
 def _fits(model: Model, sample: Sample) -> bool:

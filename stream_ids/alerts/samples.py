@@ -3,7 +3,7 @@
 import math
 from ipaddress import IPv6Address
 
-import communityid
+import communityid  # type: ignore[import-untyped]
 import numpy as np
 
 from stream_ids.alerts.evidence import Kept
@@ -27,6 +27,8 @@ def community_id(
     """None where the record lacks a part of what is hashed."""
     ports = (src_port, dst_port) if proto in _WITH_PORTS else (None, None)
     if proto < 0 or not src_ip or not dst_ip or (proto in _WITH_PORTS and None in ports):
+        return None
+    if (":" in src_ip) != (":" in dst_ip):
         return None
     try:
         return communityid.CommunityID().calc(communityid.FlowTuple(proto, src_ip, dst_ip, *ports))

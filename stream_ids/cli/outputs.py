@@ -9,7 +9,7 @@ from typing import BinaryIO
 
 from stream_ids.errors import InputError
 
-STDOUT = Path("-")
+STDOUT, STDIN = Path("-"), Path("/dev/stdin")
 
 
 def _identity(path: Path) -> object:
@@ -21,7 +21,7 @@ def _identity(path: Path) -> object:
 def open_outputs(inputs: Sequence[Path], **paths: Path | None) -> Iterator[dict[str, BinaryIO]]:
     """Open those that were given, by option name, unless that would destroy an input."""
     given = {option: path for option, path in paths.items() if path}
-    taken = {_identity(path): "an input" for path in inputs if path != STDOUT}
+    taken = {_identity(STDIN if path == STDOUT else path): "an input" for path in inputs}
     for option, path in given.items():
         if path != STDOUT and (path.is_file() or not path.exists()):
             use = taken.setdefault(_identity(path), f"--{option}")

@@ -117,7 +117,7 @@ def observe(
     for i in range(len(sightings)):
         seen, link = sightings[i], links[i]
         label, time_s = np.int64(seen.label), seen.start_s
-        family, case, roll_up = families[label], 0, np.int64(UNADDRESSED)
+        family, case, roll_up = families[label], 0, UNADDRESSED
         link.source = link.victim = -1
         addressed = seen.marks & ADDRESSED != 0
 

@@ -138,4 +138,4 @@ def open_case(
 @njit(cache=True, nogil=True)
 def period(time_s: float, length_s: float) -> int:
     """The number of the day or minute since 1970; -1 without a time."""
-    return -1 if np.isnan(time_s) else np.int64(time_s / length_s)
+    return -1 if np.isnan(time_s) else int(time_s / length_s)
