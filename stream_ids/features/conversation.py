@@ -40,7 +40,7 @@ class Conversation(NamedTuple):
     resp_packet_bytes: float
     peer: int  # hashes
     port: int
-    port_kind: int
+    port_kind: np.int64
     notice: bool  # of a kind that is never answered
     blind: bool  # an answer could have been missed
     unanswered: bool
@@ -126,7 +126,7 @@ def read_conversation(row: Any) -> Conversation:
         received_size,
         mix(mix(np.int64(row.dst_hi)) ^ np.int64(row.dst_lo)),
         mix((np.int64(row.proto) << 16) + port + 1),
-        int(services.PORT_KIND[port]),
+        np.int64(services.PORT_KIND[port]),
         notice,
         blind,
         unanswered,

@@ -94,7 +94,7 @@ def count_flow(host: Any, flow: Conversation) -> None:
     place = _find(host, tag)
     if place < 0:
         place = _admit(host, tag)
-    flows = int(host.flows[place])
+    flows: Any = np.int64(host.flows[place])
     size = flow.orig_packets * flow.orig_packet_bytes + flow.resp_packets * flow.resp_packet_bytes
     host.bytes[place], host.bytes_error[place] = _follow(
         host.bytes[place], host.bytes_error[place], size if size > 0 else 0.0, flows, 0.0

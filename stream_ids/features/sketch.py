@@ -40,7 +40,7 @@ def add(record: Any, sketch: int, hashed: int) -> None:
     rank = 1
     while rank < 15 and hashed >> (5 + rank) & 1:
         rank += 1
-    held = int(record.registers[sketch, register])
+    held: Any = np.int64(record.registers[sketch, register])
     whole = held >> 4
     if rank > whole:
         record.filled[sketch] += whole == 0
@@ -55,7 +55,7 @@ def slide(record: Any, sketch: int, keep: bool) -> None:
         return
     filled = weight = 0
     for register in range(REGISTERS):
-        rank = int(record.registers[sketch, register]) & (15 * keep)
+        rank: Any = np.int64(record.registers[sketch, register]) & (15 * keep)
         record.registers[sketch, register] = rank << 4
         filled += rank > 0
         weight += FULL_WEIGHT - (FULL_WEIGHT >> rank)
