@@ -1,0 +1,1 @@
+"""The experiments behind docs/accuracy.md. Run them with scripts/reproduce."""
