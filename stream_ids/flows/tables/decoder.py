@@ -18,7 +18,8 @@ from stream_ids.flows.tables.json_rows import json_rows
 from stream_ids.flows.tables.layouts import layout_of
 from stream_ids.flows.tables.names import column_name
 from stream_ids.flows.tables.reading import read_rows
-from stream_ids.flows.tables.rows import Rows, model_inputs
+from stream_ids.flows.tables.rows import Rows, model_inputs, reader_of
+from stream_ids.flows.tables.shapes import Shapes
 
 
 class TableDecoder:
@@ -28,9 +29,12 @@ class TableDecoder:
     """
 
     def __init__(self, inputs: Mapping[str, str], labelling: Labelling | None = None) -> None:
+        shapes = inputs.shapes if isinstance(inputs, Shapes) else {}
         # A model trained from Python may spell its inputs in any way.
-        self._spellings = {name: column_name(name) for name in inputs}
-        self._inputs = {column_name(name): kind for name, kind in inputs.items()}
+        self._spellings = {name: column_name(name) for name in inputs if name not in shapes}
+        self._inputs = {plain: inputs[name] for name, plain in self._spellings.items()}
+        self._flags = list(shapes)
+        self._shapes = [list(map(column_name, each)) for each in shapes.values() or [inputs]]
         self._labelling = labelling
 
     def decode(self, messages: Sequence[bytes | None], positions: np.ndarray) -> Decoded:
@@ -65,15 +69,20 @@ class TableDecoder:
                 yield [(None, values[place]) for place in sorted(values)]
 
     def _check_columns(self, rows: Rows, path: Path) -> None:
-        if lacking := [name for name in self._inputs if name not in rows.names]:
+        gaps = [([n for n in shape if n not in rows.names], shape) for shape in self._shapes]
+        lacking, shape = min(gaps, key=lambda gap: len(gap[0]))
+        if lacking:
+            reader = reader_of(self._shapes)
             raise InputError(
-                f"{path} lacks {len(lacking)} of the {len(self._inputs)} columns that the model "
+                f"{path} lacks {len(lacking)} of the {len(shape)} columns that {reader} "
                 f"needs: {listed(lacking)}. Give a table like the one that it was trained on"
             )
 
     def _decoded(self, rows: Rows, labelled: Mapping[str, np.ndarray]) -> Decoded:
-        found, problems = model_inputs(self._inputs, rows.values, rows.lacks)
+        found, lacking, problems = model_inputs(self._inputs, rows.values, rows.lacks, self._shapes)
         columns = {name: found[plain] for name, plain in self._spellings.items()}
+        for flag, gap in zip(self._flags, lacking, strict=False):
+            columns[flag] = gap.astype(np.float32)
         flows = Flows(flow_rows(rows), np.zeros(len(rows), "S1"), {**columns, **labelled})
         rejects = list(rows.rejects)
         if problems:

@@ -102,7 +102,7 @@ class _Gathered:
         if not inputs:
             reasons = "; ".join(f"{listed([name])} is {why}" for name, why in self.left_out.items())
             raise InputError(f"no column is left to learn from: {reasons}. See --keep")
-        columns, problems = model_inputs(inputs, values.pop, lacks.pop)
+        columns, _, problems = model_inputs(inputs, values.pop, lacks.pop)
         if problems:
             rejects += [reject_at(positions[row], *problems[row], None) for row in sorted(problems)]
             sound = np.delete(np.arange(len(classes)), list(problems))

@@ -53,9 +53,19 @@ class Rows:
 
 
 def model_inputs(
-    inputs: Mapping[str, str], values: Callable[[str], Values], lacks: Callable[[str], np.ndarray]
-) -> tuple[dict[str, np.ndarray], Problems]:
-    """The columns that a model reads, and what is wrong with the rows that it cannot score."""
+    inputs: Mapping[str, str],
+    values: Callable[[str], Values],
+    lacks: Callable[[str], np.ndarray],
+    shapes: Sequence[Sequence[str]] = (),
+) -> tuple[dict[str, np.ndarray], list[np.ndarray], Problems]:
+    """A model's columns, the rows that lack part of each shape, and the rows that cannot be scored.
+
+    A row needs all the columns of one shape. By default there is one shape, of all the inputs.
+    """
+    shapes = shapes or [list(inputs)]
+    gaps = {name: lacks(name) for name in inputs}
+    tables = [np.array([gaps[name] for name in shape]) for shape in shapes]
+    lacking = [table.any(axis=0) for table in tables]
     columns, problems = {}, {}
     for name, kind in inputs.items():
         found = values(name)
@@ -66,14 +76,20 @@ def model_inputs(
             _unwrapped(found.numbers, WRAPS_AT[name]) if name in WRAPS_AT else found.numbers
         )
         for row in np.flatnonzero(found.words != b"").tolist():
-            word = found.words[row].decode()[:QUOTED_CHARACTERS]
-            problems[row] = "bad_value", f"{name} is {word!r}, which is not a number"
-    gaps = {name: rows for name in inputs if (rows := lacks(name)).any()}
-    names, lacking = np.array(list(gaps)), np.array(list(gaps.values()))
-    for row in np.flatnonzero(lacking.any(axis=0)).tolist():
-        missing = listed(names[lacking[:, row]].tolist())
-        problems[row] = "incomplete", f"the record lacks columns that the model needs: {missing}"
-    return columns, problems
+            # Another kind of record may use the name for something else.
+            if any(name in s and not gap[row] for s, gap in zip(shapes, lacking, strict=True)):
+                word = found.words[row].decode()[:QUOTED_CHARACTERS]
+                problems[row] = "bad_value", f"{name} is {word!r}, which is not a number"
+    names, reader = [np.array(shape) for shape in shapes], reader_of(shapes)
+    for row in np.flatnonzero(np.all(lacking, axis=0)).tolist():
+        nearest = min((n[table[:, row]] for n, table in zip(names, tables, strict=True)), key=len)
+        detail = f"the record lacks columns that {reader} needs: {listed(nearest.tolist())}"
+        problems[row] = "incomplete", detail
+    return columns, lacking, problems
+
+
+def reader_of(shapes: Sequence[Sequence[str]]) -> str:
+    return "the nearest expert" if len(shapes) > 1 else "the model"
 
 
 def _unwrapped(numbers: np.ndarray, wrap: int) -> np.ndarray:
