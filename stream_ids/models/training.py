@@ -75,7 +75,7 @@ def train(
             tasks = [pool.submit(job.fit_class, *item) for item in enumerate(classes)]
             tasks += [pool.submit(job.fit_novelty)] if options.novelty else []
             spare_task = pool.submit(job.fit_spare)
-            fits = []
+            fits: list[_Fit] = []
             for name, task in zip((*classes, UNKNOWN_ATTACK), tasks, strict=False):
                 report(f"detector {name}", 1 + len(fits), steps)
                 fits.append(task.result())
