@@ -1,6 +1,5 @@
 """What can be chosen about training. docs/models.md explains each option."""
 
-import math
 from dataclasses import dataclass, field, replace
 from numbers import Integral
 from typing import Any, Self
@@ -42,7 +41,7 @@ class TrainOptions:
                 f"a whole number from 1 to {MAX_HIDDEN}",
             ),
             "threshold": (self.threshold is None or 0 <= self.threshold <= 1, "from 0 to 1"),
-            "c": (self.c is None or 0 < self.c < math.inf, "above 0"),
+            "c": (self.c is None or 1e-9 <= self.c <= 1e9, "from 1e-9 to 1e9"),
             "activation": (
                 self.activation is None or self.activation in ACTIVATIONS,
                 f"one of {', '.join(ACTIVATIONS)}",
