@@ -67,6 +67,7 @@ def show(site: Site, fields: Fields) -> web.Response:
         status=site.activity.status(),
         incident=incident,
         mark=given,
+        saved_rule=fields.get("saved") == "rule",
         worse=given is not None and given.severity < SEVERITIES.index(incident.severity),
         taught=sorted({taught_class(s, given) or "" for s in incident.samples if given} - {""}),
         unnamed=incident.label == UNKNOWN_ATTACK,

@@ -47,7 +47,7 @@ def add(site: Site, fields: Fields) -> web.Response:
         return redirect("/rules")
     if site.incidents.find(incident.incident_id)[1] is None:
         site.incidents.mark(incident, "suppressed")
-    return redirect(address_of(incident.incident_id))
+    return redirect(address_of(incident.incident_id) + "?saved=rule")
 
 
 def delete(site: Site, fields: Fields) -> web.Response:
@@ -59,7 +59,7 @@ def narrow_rule(incident: Incident) -> dict[str, str]:
     """Names each side and the ports wherever the incident lists them all."""
     src = _all_of(incident.top_sources, incident.sources)
     dst = _all_of(incident.top_targets, incident.targets)
-    if not (src or dst):  # the class alone would silence everybody
+    if not src and not (dst and incident.kind == "flood"):  # else it would silence everybody
         src = [peer.ip for peer in incident.top_sources[:1]]
     ports = [service.port for service in incident.top_ports]
     known = len(ports) >= incident.ports and None not in ports

@@ -96,9 +96,9 @@ def test_a_suggested_rule_is_as_narrow_as_the_incident_allows():
 
     assert conditions() == ("10.0.0.7", "203.0.113.9", "22", "scan")
     assert conditions(ports=400) == ("10.0.0.7", "203.0.113.9", "", "scan")
-    assert conditions(sources=9000) == ("", "203.0.113.9", "22", "scan")
-    many = {"sources": 90, "targets": 90, "top_sources": (Peer("::9", 5), Peer("::8", 1))}
-    assert conditions(**many) == ("::9", "", "22", "scan")
+    assert conditions(kind="flood", sources=9000) == ("", "203.0.113.9", "22", "scan")
+    many = {"kind": "background", "sources": 90, "top_sources": (Peer("::9", 5), Peer("::8", 1))}
+    assert conditions(**many) == ("::9", "203.0.113.9", "22", "scan")
 
 
 def test_an_outage_is_explained_without_the_password(tmp_path):

@@ -3,14 +3,18 @@ const REFRESH_MS = 5000;
 const TIMEOUT_MS = 15000;
 // Rows must not move while someone is aiming at one.
 const POINTER_REST_MS = 1500;
+// Long enough to copy text, but a forgotten selection must not freeze the page.
+const SELECTION_MS = 30000;
 
 const all = (selector, root = document) => [...root.querySelectorAll(selector)];
 const served = new Map(all("[data-live]").map((region) => [region.id, region.innerHTML]));
 let pointerMovedAt = -Infinity;
+let selectedAt = -Infinity;
 
 function inUse(region) {
   const selection = getSelection();
-  if (!selection.isCollapsed && selection.containsNode(region, true)) return true;
+  const selecting = !selection.isCollapsed && performance.now() - selectedAt < SELECTION_MS;
+  if (selecting && selection.containsNode(region, true)) return true;
   return region.matches(":hover") && performance.now() - pointerMovedAt < POINTER_REST_MS;
 }
 
@@ -85,6 +89,7 @@ addEventListener("keydown", (event) => {
   else target.click();
 });
 addEventListener("pointermove", () => (pointerMovedAt = performance.now()));
+document.addEventListener("selectionchange", () => (selectedAt = performance.now()));
 addEventListener("change", (event) => {
   if (!event.target.matches(".filters select")) return;
   sessionStorage.filter = event.target.name;

@@ -85,7 +85,7 @@ class IncidentIndex:
 
     def block_list(self, since_s: float) -> str:
         """From the incidents that no analyst has marked false or suppressed."""
-        wanted = (pl.col("block") != "") & pl.col("mark").is_in(["none", "true"])
+        wanted = pl.col("block") != ""
         blocks = self._matching(Query(since_s=since_s)).filter(wanted).select("block").collect()
         addresses = blocks["block"].str.join(" ").item().split()
         return "".join(f"{address}\n" for address in sorted(set(addresses)))
@@ -106,9 +106,11 @@ class IncidentIndex:
             return table, True
         columns = {
             name: [getattr(summary, name) for summary, _, _ in changed]
-            for name in _COLUMNS.keys() - {"mark", "stamp"}
+            for name in _COLUMNS.keys() - {"block", "mark", "stamp"}
         }
-        columns["block"] = self._blockable(columns["block"])
+        columns["block"] = self._blockable(
+            [s.block if not mark or mark.judgement == "true" else "" for s, mark, _ in changed]
+        )
         columns["stamp"] = [stamp for _, _, stamp in changed]
         columns["mark"] = [
             mark.judgement if mark and mark.severity >= summary.severity else "none"

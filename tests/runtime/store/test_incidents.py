@@ -46,8 +46,9 @@ def test_a_mark_survives_updates_but_a_worse_incident_needs_review_again(setting
     store.save([made_up_incident("a", revision=2, flows=99, block=("203.0.113.9",))])
     assert ids(index, mark="false") == ["a"]
     assert index.block_list(0) == ""
-    store.save([made_up_incident("a", revision=3, severity="critical")])
+    store.save([made_up_incident("a", revision=3, severity="critical", block=("203.0.113.9",))])
     assert ids(index, mark="none") == ["a"]
+    assert index.block_list(0) == ""
     assert store.find("a")[1].judgement == "false"
 
 

@@ -1,0 +1,90 @@
+"""An analyst's round, in real Chromium, against a real worker, broker and Redis."""
+
+import json
+from collections import Counter
+
+from playwright.sync_api import expect
+from support.browser import chromium, watched_page
+from support.console import running
+from support.service import Service
+
+from stream_ids.demo.simulator import scenario
+from stream_ids.flows.producers.zeek import zeek_json
+
+HOSTILE = "<img id=x src=x onerror=alert(1)>"
+ROUND = 100
+PATIENCE_MS = 60_000
+
+
+def records(name, flows):
+    made = map(json.loads, zeek_json(scenario(name, flows)))
+    return [record | {"uid": f"{HOSTILE}{name}{n}"} for n, record in enumerate(made)]
+
+
+def verdicts_of(service, batch):
+    before = service.count(service.settings.verdict_topic)
+    service.produce((json.dumps(record) for record in batch), partition=0)
+    service.settle(before + len(batch))
+    ids = {record["uid"] for record in batch}
+    return [verdict for verdict in service.verdicts() if verdict["flow_id"] in ids]
+
+
+def run(service, *arguments):
+    result = service.cli(*arguments)
+    assert result.returncode == 0, result.stderr
+    return result.stdout.strip()
+
+
+def test_from_a_false_alarm_to_a_model_that_knows_better(kafka, redis_url, tmp_path):
+    with (
+        Service(kafka, tmp_path, redis_url=redis_url) as service,
+        running(service.settings) as console,
+        chromium() as browser,
+        watched_page(browser) as page,
+    ):
+        service.create_flow_topic()
+        worker = service.start_worker()
+        worker.ready()
+        page.goto(console.url)
+        expect(page.get_by_text("Nothing to review")).to_be_visible()
+
+        # An agent that calls home on a timer looks like a beacon. Its incident shows by itself.
+        calls = records("beacon", 3 * ROUND)
+        verdicts_of(service, calls[:ROUND])
+        page.locator("a.row").click(timeout=PATIENCE_MS)
+        expect(page.get_by_role("heading", level=1)).to_contain_text(calls[0]["id.orig_h"])
+        expect(page.locator(".reasons")).to_contain_text("this service")
+        expect(page.locator(".ids").first).to_contain_text(HOSTILE)
+        assert page.locator("#x").count() == 0
+
+        page.get_by_role("button", name="False alarm").click()
+        expect(page.locator("#marked")).to_contain_text("learns its sample flows as normal")
+        page.get_by_role("link", name="Suppress").click()
+        expect(page.get_by_label("Source")).to_have_value(calls[0]["id.orig_h"])
+        expect(page.get_by_label("Target")).to_have_value(calls[0]["id.resp_h"])
+        page.get_by_label("Name").fill("update agent")
+        page.get_by_label("Reason").fill("It checks for updates.")
+        page.get_by_role("button", name="Save rule").click()
+        expect(page.get_by_text("Workers apply it")).to_be_visible()
+        expect(page.get_by_role("button", name="False alarm", pressed=True)).to_be_visible()
+
+        # The rule silences further calls, though the model still takes them for an attack.
+        worker.wait_for_log("Applying 1 suppression rule")
+        later = verdicts_of(service, calls[ROUND : 2 * ROUND])
+        assert {(v["label"], v["suppressed_by"]) for v in later} == {("c2", "update agent")}
+        page.get_by_role("link", name="Rules").click()
+        expect(page.get_by_role("cell", name=str(ROUND), exact=True)).to_be_visible(
+            timeout=PATIENCE_MS
+        )
+
+        run(service, "update", "--from-console", "--out", "taught")
+        version = run(service, "models", "push", "taught")
+        run(service, "models", "promote", version)
+        page.get_by_role("link", name="Models").click()
+        row = page.get_by_role("row").filter(has_text=version).filter(has_text="active")
+        expect(row).to_contain_text("1 worker", timeout=PATIENCE_MS)
+
+        last = verdicts_of(service, calls[2 * ROUND :])
+        assert Counter((v["label"], v["model"]) for v in last) == {("normal", version): ROUND}
+        scan = verdicts_of(service, records("port_scan", 500))
+        assert sum(verdict["label"] == "scan" for verdict in scan) > 450
