@@ -161,8 +161,11 @@ class Service:
         self.flow_topic = self.settings.flow_topics[0]
 
     def environment(self, **options):
+        """Names in capitals are variables as they stand."""
         return os.environ | {
-            f"STREAM_IDS_{name.upper()}": json.dumps(value) if type(value) is dict else str(value)
+            name if name.isupper() else f"STREAM_IDS_{name.upper()}": json.dumps(value)
+            if type(value) is dict
+            else str(value)
             for name, value in (self.options | options).items()
         }
 
@@ -188,9 +191,9 @@ class Service:
         options = {"enable.idempotence": True, "message.max.bytes": 50_000_000}
         return Producer(connection(self.settings) | options | config)
 
-    def produce(self, values, partition=-1):
+    def produce(self, values, partition=-1, **config):
         """Unkeyed, to the flow topic."""
-        producer = self.producer()
+        producer = self.producer(**config)
         for number, value in enumerate(values):
             producer.produce(self.flow_topic, value, partition=partition)
             if number % 50_000 == 0:

@@ -1,0 +1,1 @@
+"""What `scripts/chaos` does to a deployment, and how it accounts for the records."""

@@ -1,0 +1,33 @@
+"""The worker, with detectors that raise: one now and then, and one always on poisoned rows."""
+
+import random
+
+from stream_ids.models.detector import Detector
+from stream_ids.models.model import Model
+
+POISONED_DURATION_S = 4321.5
+_MARK = 7.0
+_encode, _score = Model.encode, Detector.score
+
+
+def encode(self, columns):
+    x = _encode(self, columns)
+    x[0, columns["flow.duration_s"] == POISONED_DURATION_S] = _MARK
+    return x
+
+
+def score(self, x):
+    if self.name == "scan" and (x[0] == _MARK).any():
+        raise ArithmeticError("a poisoned row")
+    if self.name == "dos" and x.shape[1] > 1 and random.random() < 0.05:
+        raise MemoryError("a passing fault")
+    return _score(self, x)
+
+
+def __getattr__(name):
+    if name != "app":
+        raise AttributeError(name)
+    Model.encode, Detector.score = encode, score
+    from stream_ids import app
+
+    return app
