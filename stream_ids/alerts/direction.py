@@ -33,8 +33,11 @@ def address_ranges(networks: Iterable[Network]) -> np.ndarray:
 
 @njit(cache=True, nogil=True)
 def within(ranges: np.ndarray, hi: int, lo: int) -> bool:
+    """A wide IPv6 range such as ::/0 leaves out the IPv4 addresses that are mapped into it."""
+    ipv4 = hi == 0 and lo >> 32 == 0xFFFF
     for r in range(len(ranges)):
-        if lo & ranges[r, 3] == ranges[r, 1] and hi & ranges[r, 2] == ranges[r, 0]:
+        covered = lo & ranges[r, 3] == ranges[r, 1] and hi & ranges[r, 2] == ranges[r, 0]
+        if covered and (not ipv4 or ranges[r, 3] >> 32 == 0xFFFF_FFFF):
             return True
     return False
 

@@ -129,16 +129,18 @@ def _advice(incident: Incident, group: Group, family: int) -> tuple[str, ...]:
     directions = group.digest["directions"]
     if incident.kind != "host" or incident.conversations < severity.ENOUGH_CONVERSATIONS:
         return ()
-    if family == CONTROL and directions[OUTBOUND] == incident.flows and incident.severity != "low":
+    sure = incident.confidence >= severity.SURE
+    if family == CONTROL and directions[OUTBOUND] == incident.flows and sure:
         frequent = (p for p in incident.top_targets if p.flows >= severity.ENOUGH_CONVERSATIONS)
         return tuple(peer.ip for peer in frequent)
     # A scanner must see the replies. Any other sender may be forged, short of a TCP handshake.
-    genuine = group.digest["handshakes"] or (family == PROBE and _is_spread(incident))
+    genuine = group.digest["handshakes"] or (family == PROBE and _is_tcp_scan(incident))
     if incident.src_ip and directions[INBOUND] == incident.flows and genuine:
         return (incident.src_ip,)
     return ()
 
 
-def _is_spread(incident: Incident) -> bool:
-    """Unlike a flood that the model took for a scan."""
-    return max(incident.targets, incident.ports) >= severity.ENOUGH_CONVERSATIONS
+def _is_tcp_scan(incident: Incident) -> bool:
+    """Unlike a flood on one port, or a resolver's replies, which the model may take for scans."""
+    spread = max(incident.targets, incident.ports) >= severity.ENOUGH_CONVERSATIONS
+    return spread and all(service.proto == "tcp" for service in incident.top_ports)

@@ -115,6 +115,8 @@ def _port_range(text: str) -> tuple[int, int]:
 
 
 def _narrows(networks: Sequence[Any]) -> bool:
+    if any(network.version == 6 and network.network_address.ipv4_mapped for network in networks):
+        raise ValueError("write IPv4 addresses as such, without ::ffff:")
     families = ([network for network in networks if network.version == v] for v in (4, 6))
     return bool(networks) and all(n.prefixlen for f in families for n in collapse_addresses(f))
 

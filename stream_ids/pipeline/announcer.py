@@ -31,11 +31,14 @@ class Announcer:
         self._grouper = Grouper()
         self._told = np.zeros(MAX_CASES, TOLD)
         self._marks: dict[int, np.ndarray] = {}  # by routed topic: each partition's last place
-        self._retired: list[tuple[Group, int]] = []
         self._flows: np.ndarray | None = None
 
-    def add(self, evidence: Evidence, routed_id: int, written_s: float) -> None:
-        """Sightings at places that were seen before are repeats, and are dropped."""
+    def add(self, evidence: Evidence, routed_id: int, written_s: float) -> list[Group]:
+        """Drops the sightings at places that were seen before, which are repeats.
+
+        Returns those retired to make room whose end is not yet told. They are gone from the state.
+        """
+        untold = []
         marks = self._marks.setdefault(routed_id, np.full(256, -1))
         if len(self._marks) > REMEMBERED_TOPICS:
             del self._marks[next(iter(self._marks))]
@@ -46,22 +49,20 @@ class Announcer:
             for group in self._grouper.add(evidence, written_s, None if fresh.all() else fresh):
                 told, flows = self._told[group.place], group.digest["flows"]
                 if told["flows"] != flows or (flows and not told["closed"]):
-                    self._retired.append((group, self._grouper.seen))
+                    untold.append(group)
                 self._told[group.place] = 0
             self._flows = None
+        return untold
+
+    def last_word(self, retired: list[Group], model: Model) -> list[Incident]:
+        return [describe(group, model, self._grouper.seen, closed=True) for group in retired]
 
     def resume(self) -> None:
         """The evidence so far was an earlier owner's, who may have told more than its snapshot."""
-        self._retired.clear()
         flows, told = self._grouper.flows(), self._told
         unsure = flows != told["flows"]
         told["known"] |= unsure
         told["flows"][unsure] = -1
-
-    def retired(self, model: Model) -> list[Incident]:
-        """These are gone from the state, so they must be delivered before it is saved."""
-        retired, self._retired = self._retired, []
-        return [describe(group, model, seen, closed=True) for group, seen in retired]
 
     def due(
         self, model: Model, now_s: float, close_before_s: float, hurry: bool = False

@@ -128,13 +128,13 @@ class Incidents(Stage):
         except BrokerError as error:
             raise BrokerError(f"{self._topics.evidence} at offset {offset}: {error}") from None
         self._written_s = message.timestamp()[1] / 1000
-        announcer.add(block.evidence, block.routed_id, self._written_s)
+        retired = announcer.add(block.evidence, block.routed_id, self._written_s)
         self._offset, self._caught_up = offset + 1, False
         self._unsaved_bytes += len(value)
         if self._offset == self._committed:
             announcer.resume()
         elif self._offset > self._committed:
-            self._publish(announcer.retired(self._model()))
+            self._publish(announcer.last_word(retired, self._model()))
 
     def _close_before_s(self) -> float:
         """While there is a backlog, the clock is that of the evidence."""

@@ -15,6 +15,7 @@ from stream_ids.flows.record import UDP
         (lambda: flows(50), "info", "T1595", ()),
         (lambda: flows(50, "c2"), "info", "T1595", ()),
         (lambda: flows(500, ports=500), "low", "T1595", (OUTSIDE,)),
+        (lambda: flows(500, ports=500, proto=UDP), "low", "T1595", ()),
         (lambda: flows(5000), "low", "T1595", ()),
         (lambda: flows(50, ports=50, answered=True), "medium", "T1595", (OUTSIDE,)),
         (lambda: flows(50, "brute_force", answered=True), "medium", "T1110", (OUTSIDE,)),

@@ -28,8 +28,8 @@ class Owner:
 
     def add(self, block, offset, partition=0, routed_id=1):
         columns = {**block.columns, PLACE: places(partition, offset, len(block))}
-        for part in evidence(Flows(block.rows, block.ids, columns)):
-            self.announcer.add(part, routed_id, self.now_s)
+        (part,) = evidence(Flows(block.rows, block.ids, columns))
+        return self.announcer.last_word(self.announcer.add(part, routed_id, self.now_s), starter())
 
     def wait(self, seconds, step_s=1):
         told = []
@@ -112,5 +112,5 @@ def test_a_crowd_is_told_a_few_at_a_time_and_nothing_retired_is_lost():
     owner = Owner()
     owner.add(flows(2600, "c2", "10.1.0.0", CONTROLLER, sources=2600), 0)
     assert len(owner.wait(2)) == 50
-    owner.add(beacon(at=NOON + 2 * HOUR), 1)
-    assert states(owner.announcer.retired(starter())) == [("closed", 1)] * 512
+    assert owner.add(beacon(1, at=NOON + 49 * DAY), 1) == []
+    assert states(owner.add(beacon(200, at=NOON + 2 * HOUR), 2)) == [("closed", 1)] * 512

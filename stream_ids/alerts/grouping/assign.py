@@ -142,7 +142,7 @@ def observe(
         if addressed and not case:
             source = (np.int64(HOST), seen.src_hi, seen.src_lo, label)
             link.source = find_watch(index, watches, counts, key_of(*source), time_s)
-            room = ROOM_FOR_HOSTS * (seen.direction > INBOUND)
+            room = ROOM_FOR_HOSTS * (seen.direction > INBOUND or seen.marks & ANSWERED != 0)
             if link.source >= 0:
                 room = _room(watches[link.source], seen, family)
                 case = watches[link.source].case

@@ -22,6 +22,7 @@ STEP = 8192
 CROWDED, RETIRE_LEAST, RETIRE_MOST = 2560, 256, 512
 QUIET_S = 3600
 SPARE_SAMPLES = 4096
+RECENT = 255
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,6 +60,7 @@ class Grouper:
         self._watches = np.zeros(tables.BUCKETS * tables.WAYS, WATCH)
         self._generations = np.zeros(tables.GENERATIONS, np.int32)
         self._counts = np.zeros(1, tables.COUNTS)
+        self._recent_s = np.full(RECENT, np.nan)
         self._families = np.zeros(MAX_LABELS, np.int64)
         # Unsettled sightings are the first `_waiting` of these.
         self._sightings = np.zeros(2 * UNSETTLED + STEP, SIGHTING)
@@ -88,8 +90,9 @@ class Grouper:
         objects.next_sample += len(evidence.samples)
         for start in range(0, len(sightings), STEP):
             part = sightings[start : start + STEP]
+            self._recent_s[:] = np.append(self._recent_s, part["start_s"][:RECENT])[-RECENT:]
             if self._counts["cases"][0] >= CROWDED:
-                retired += self._retire(float(np.sort(part["start_s"])[len(part) // 2]), now_s)
+                retired += self._retire(now_s)
             room = slice(self._waiting, self._waiting + len(part))
             taken = self._sightings[room]
             _raw(taken)[:] = _raw(part)
@@ -123,8 +126,9 @@ class Grouper:
             records[: waiting - count] = records[count:waiting]
         self._counts["settled"] += count
 
-    def _retire(self, flow_time_s: float, now_s: float) -> list[Group]:
-        cases = self.cases
+    def _retire(self, now_s: float) -> list[Group]:
+        # The median, so that a few flows with a wrong date make nothing look quiet.
+        cases, flow_time_s = self.cases, np.sort(self._recent_s)[RECENT // 2]
         quiet_s = np.fmax(abs(cases["last_s"] - flow_time_s), now_s - cases["touched_s"])
         quiet = np.flatnonzero((quiet_s > QUIET_S) & (cases["key"] != 0))
         quiet = quiet[quiet != LAST_RESORT]
@@ -152,7 +156,7 @@ class Grouper:
         objects.samples = {number: objects.samples[number] for number in numbers.tolist()}
         models = {kept.model for kept in objects.samples.values()}
         objects.inputs = {name: names for name, names in objects.inputs.items() if name in models}
-        self._samples_in_use = 2 * len(numbers)
+        self._samples_in_use = len(numbers) * 5 // 4
 
     def flows(self) -> np.ndarray:
         """The flows of each place in `cases`."""
@@ -166,7 +170,9 @@ class Grouper:
         absorb(digests, order[self._cases_of(self._waiting)], self._sightings[: self._waiting])
         objects = self._objects
         for place, digest in zip(places.tolist(), digests, strict=True):
-            counts = zip(objects.labels, digest["labels"].tolist(), strict=False)
+            counts = zip(
+                objects.labels, digest["labels"][: len(objects.labels)].tolist(), strict=True
+            )
             ordered = sorted(counts, key=lambda item: (-item[1], item[0]))
             samples = [objects.samples[n] for n in digest["samples"][: digest["sampled"]].tolist()]
             yield Group(
@@ -211,6 +217,7 @@ class Grouper:
             "watches": (self._watches, np.flatnonzero(keys)),
             "generations": (self._generations, np.flatnonzero(self._generations)),
             "counts": (self._counts, np.arange(1)),
+            "recent": (self._recent_s, np.arange(RECENT)),
             "families": (self._families, np.arange(MAX_LABELS)),
             "sightings": (self._sightings, waiting),
             "links": (self._links, waiting),

@@ -60,7 +60,8 @@ WATCH = np.dtype(
     ]
 )
 COUNTS = np.dtype([("seen", "i8"), ("settled", "i8"), ("cases", "i8")])
-# The two rows of a bucket of the index.
+# The two rows of a bucket of the index. A stamp is twice the count of sightings after the watch's
+# last, and one more if it has a case.
 KEY, STAMP = range(2)
 
 
@@ -89,15 +90,16 @@ def stretch(span: Any, time_s: float) -> None:
 @njit(cache=True, nogil=True)
 def find_watch(index: np.ndarray, watches: np.ndarray, counts: Any, key: int, time_s: float) -> int:
     """Its place, taken from the stalest if it is new; -1 if unsettled sightings need them all."""
-    bucket, oldest, found = key >> 32 & BUCKETS - 1, 0, -1
+    bucket, found, stalest, least = key >> 32 & BUCKETS - 1, -1, -1, 1 << 62
     for way in range(WAYS):
         if index[bucket, KEY, way] == key and near(watches[bucket * WAYS + way], time_s):
             found = way
             break
-        if index[bucket, STAMP, way] < index[bucket, STAMP, oldest]:
-            oldest = way
-    if found < 0 and index[bucket, STAMP, oldest] <= counts.settled:
-        found, watch = oldest, watches[bucket * WAYS + oldest]
+        used_at, senior = index[bucket, STAMP, way] >> 1, index[bucket, STAMP, way] & 1
+        if used_at <= counts.settled and used_at + SENIORITY * senior < least:
+            stalest, least = way, used_at + SENIORITY * senior
+    if found < 0 and stalest >= 0:
+        found, watch = stalest, watches[bucket * WAYS + stalest]
         index[bucket, KEY, found] = key
         watch.first_s = watch.last_s = time_s
         watch.conversations = watch.packets = watch.answered = watch.unfailed = 0
@@ -106,7 +108,7 @@ def find_watch(index: np.ndarray, watches: np.ndarray, counts: Any, key: int, ti
             watch.bits[word] = 0
     if found >= 0:
         place = bucket * WAYS + found
-        index[bucket, STAMP, found] = counts.seen + 1 + SENIORITY * (watches[place].case > 0)
+        index[bucket, STAMP, found] = 2 * (counts.seen + 1) + (watches[place].case > 0)
         found = place
     return found
 

@@ -178,3 +178,8 @@ def test_the_commonest_ports_are_found_among_many():
     popular = flows(2000, src=INSIDE, dst_port=445)
     (scan,) = incidents(in_time_order(flows(18_000, src=INSIDE, ports=18_000), popular))
     assert scan.top_ports[0].port == 445 and 1950 <= scan.top_ports[0].flows <= 2001
+
+
+def test_a_source_that_returns_every_week_gets_an_incident_each_time():
+    weeks = [flows(20, "brute_force", answered=True, at=NOON + 7 * n * DAY) for n in range(12)]
+    assert outline(incidents(*weeks)) == [("host", "brute_force", 20)] * 12
