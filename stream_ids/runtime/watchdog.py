@@ -13,12 +13,12 @@ CHECK_EVERY_S = 1
 class Watchdog(Stage):
     def __init__(self, stages: Sequence[Stage], cluster: Cluster, timeout_s: float) -> None:
         super().__init__("watchdog")
-        self._stages, self._cluster, self._timeout_s = stages, cluster, timeout_s
+        self.stages, self._cluster, self._timeout_s = stages, cluster, timeout_s
         self._excused_at = time.monotonic()
 
     def stalled(self, limit_s: float | None = None) -> str:
         """Which stage has stopped, if any. By default this speaks before the watchdog acts."""
-        stage = min(self._stages, key=lambda stage: stage.healthy_at)
+        stage = min(self.stages, key=lambda stage: stage.healthy_at)
         stalled_s = time.monotonic() - max(stage.healthy_at, self._excused_at)
         too_long = stalled_s > (limit_s or self._timeout_s / 2)
         return f"{stage.name} has made no progress for {stalled_s:.0f} s" if too_long else ""

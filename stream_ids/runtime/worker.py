@@ -10,7 +10,6 @@ from stream_ids.runtime.enrich import Enrich
 from stream_ids.runtime.incidents import incident_stages
 from stream_ids.runtime.ingest import Ingest
 from stream_ids.runtime.join import Join
-from stream_ids.runtime.learner import Learner
 from stream_ids.runtime.live_model import LiveModel
 from stream_ids.runtime.live_rules import LiveRules
 from stream_ids.runtime.metrics import Metrics
@@ -44,6 +43,8 @@ class Worker:
         # In the order of the flows, so that stopping them in this order drains each into the next.
         self._stages = [*watched, upkeep, self._watchdog]
         if settings.label_topic:
+            from stream_ids.runtime.learner import Learner  # it loads SciPy
+
             self._stages.append(Learner(settings, settings.label_topic, cluster, model, metrics))
 
     @property

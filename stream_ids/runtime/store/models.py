@@ -11,7 +11,7 @@ from stream_ids.flows.outcome import LABEL
 from stream_ids.models.device import resolve_device
 from stream_ids.models.manifest import pack
 from stream_ids.models.model import Model
-from stream_ids.models.unpacking import unpack
+from stream_ids.models.unpacking import read_manifest, unpack
 from stream_ids.runtime import blocks
 from stream_ids.runtime.store.base import Store
 
@@ -61,7 +61,7 @@ class ModelRegistry(Store):
         try:
             if not manifest or not weights:
                 raise ModelError("its files are missing")
-            model = unpack(manifest, weights, resolve_device(device))
+            model = unpack(read_manifest(manifest), weights, resolve_device(device))
             if model.version != version:
                 raise ModelError(f"its content is that of {model.version}")
         except ModelError as error:
