@@ -122,7 +122,7 @@ def _check(report: Report) -> Iterator[str]:
     if not check["budget_met"]:
         yield (
             f"The budget of {budget} was MISSED. The later traffic differs from the earlier, or "
-            "looks too much\nlike an attack. Calibrate on a longer stretch, or add suppression rules."
+            "looks too much\nlike an attack. Calibrate on a longer stretch of traffic."
         )
     elif check["enough_flows"]:
         yield f"The budget of {budget} was met on these flows."

@@ -13,6 +13,7 @@ from stream_ids.models.novelty import corrupted
 MARGIN_ROUNDS = 6
 # Least squares ignores a class that is tiny beside the rest.
 NEW_CLASS_SHARE = 0.05
+BENIGN_WEIGHT = 10
 
 
 class Rows(NamedTuple):
@@ -52,7 +53,7 @@ class OnlineElms:
         return self._hinge(detector, rows.joined(self.landmarks.take(np.flatnonzero(clear))), label)
 
     def new_class(self, name: str, label: int, rows: Rows) -> Detector:
-        """The spare ELM has seen every earlier row as "not mine", so these rows are all it lacks."""
+        """The spare ELM has seen every earlier row as "not mine", so it lacks only these."""
         mine, total = rows.y == label, self.landmarks.weights.sum() + rows.weights.sum()
         boost = max(NEW_CLASS_SHARE * total / rows.weights[mine].sum(), 1)
         rows = rows._replace(weights=np.where(mine, boost, 1) * rows.weights)
@@ -65,6 +66,8 @@ class OnlineElms:
             return detector
         copies = corrupted(benign.x, self.model.scaler, rng)
         others = Rows(copies, benign.y + 1, np.minimum(benign.weights, 1))
+        # Labelled rows are facts, and their corrupted copies only guesses.
+        benign = benign._replace(weights=BENIGN_WEIGHT * benign.weights)
         return self._hinge(detector, benign.joined(others), 1)
 
     def spare(self, rows: Rows, sizes: np.ndarray, classes: int) -> tuple[Detector, np.ndarray]:

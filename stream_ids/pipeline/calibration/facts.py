@@ -40,6 +40,7 @@ def flow_table(flows: Flows, home: Home, unknown_label: int, confirmed: np.ndarr
         "login": c["flow.login_port"] == 1,
         "uncommon": c["flow.uncommon_port"] == 1,
         "backend": c["flow.backend_port"] == 1,
+        "housekeeping": (c["flow.housekeeping_port"] == 1) & (c["flow.tcp"] == 0),
         "notices": notice,
         "failed": failed,
         "answered": heard & ~failed & ~notice & (c["flow.orig_packets"] > 0),
@@ -79,7 +80,8 @@ def group_table(flows: pl.DataFrame) -> pl.DataFrame:
         "row",
         col("flows").sum(),
         *((col(name) * col("flows")).sum() for name in counted),
-        col("from_inside", "inbound", "internal", "login", "uncommon", "backend").first(),
+        col("from_inside", "inbound", "internal").first(),
+        col("login", "uncommon", "backend", "housekeeping").first(),
         periods=col("period").n_unique(),
     )
     answered, failed = col("answered").sum().over("src"), col("failed").sum().over("src")

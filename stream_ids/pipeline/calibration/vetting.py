@@ -34,6 +34,7 @@ CONFIRMED = "confirmed by you"
 COMMON = "many hosts do the same"
 STEADY = "steady and internal"
 INCIDENTAL = "a small part of working traffic"
+ROUTINE = "unanswered names, time or logging"
 UNFAMILIAR = "answered, on a common port, merely unfamiliar"
 UNREMARKABLE = "unremarkable"
 
@@ -99,7 +100,7 @@ def _against() -> Cases:
         (~col("ours"), None),
         (col("dead") & sweep, SWEEP),
         ((col("hurried") > 0) & ~_most_hosts(col("hurried") > 0, *SERVICE), GUESSING),
-        (calls & failing, DEAD_END),
+        (calls & failing & ~col("housekeeping"), DEAD_END),
         (calls & col("uncommon"), LONE_CALLS),
     ]
 
@@ -125,5 +126,6 @@ def _vouching() -> Cases:
         (col("working") & common, COMMON),
         (_STEADY, STEADY),
         (col("working") & incidental, INCIDENTAL),
+        (col("housekeeping") & (col("answered") == 0), ROUTINE),
         (unfamiliar, UNFAMILIAR),
     ]
