@@ -8,11 +8,13 @@ import numpy as np
 from stream_ids.models.detector import Detector
 from stream_ids.models.equations import NormalEquations
 from stream_ids.models.model import Model
+from stream_ids.models.neurons import MAX_RIVALS, layer_from_pairs
 from stream_ids.models.novelty import corrupted
 
 MARGIN_ROUNDS = 6
 # Least squares ignores a class that is tiny beside the rest.
 NEW_CLASS_SHARE = 0.05
+SHARP_NEURONS = 128
 BENIGN_WEIGHT = 10
 
 
@@ -52,13 +54,34 @@ class OnlineElms:
         clear = self.landmarks.targets(label) * detector.score(self.landmarks.x) >= 1
         return self._hinge(detector, rows.joined(self.landmarks.take(np.flatnonzero(clear))), label)
 
-    def new_class(self, name: str, label: int, rows: Rows) -> Detector:
+    def new_class(self, name: str, label: int, rows: Rows, rng: np.random.Generator) -> Detector:
         """The spare ELM has seen every earlier row as "not mine", so it lacks only these."""
         mine, total = rows.y == label, self.landmarks.weights.sum() + rows.weights.sum()
         boost = max(NEW_CLASS_SHARE * total / rows.weights[mine].sum(), 1)
         rows = rows._replace(weights=np.where(mine, boost, 1) * rows.weights)
-        detector = self._least_squares(self.model.spare, rows, label)
+        rows = rows.joined(self.landmarks)
+        detector = self._least_squares(self._sharpened(rows, label, rng), rows, label)
         return replace(detector, name=name, hard=self.model.detectors[0].hard)
+
+    def _sharpened(self, rows: Rows, label: int, rng: np.random.Generator) -> Detector:
+        """The spare ELM with more neurons, drawn between the class and its nearest neighbours.
+
+        No earlier row is in their equations: the landmarks among `rows` stand in.
+        """
+        spare, others = self.model.spare, np.flatnonzero(rows.y != label)
+        anchors = rng.choice(np.flatnonzero(rows.y == label), SHARP_NEURONS)
+        rest = rows.x[:, others]
+        distances = (rest * rest).sum(axis=0) - 2 * rows.x[:, anchors].T @ rest
+        nearest = others[distances.argsort(axis=1)[:, np.arange(MAX_RIVALS) % len(others)]]
+        layer, old = spare.layer, spare.equations()
+        rivals = rng.permuted(nearest, axis=1)
+        layer = layer.joined(
+            layer_from_pairs(rows.x, layer.mask, anchors, rivals, layer.activation, rng)
+        )
+        wider = NormalEquations.ridge(len(layer), self.model.training["options"]["c"])
+        places = np.r_[: len(spare.layer), -1]
+        wider.matrix[np.ix_(places, places)], wider.moment[places] = old.matrix, old.moment
+        return replace(spare, layer=layer, beta=wider.solve(), factor=wider.packed_factor())
 
     def novelty(self, detector: Detector, rows: Rows, rng: np.random.Generator) -> Detector:
         benign = rows.take(np.flatnonzero(rows.y == 0))

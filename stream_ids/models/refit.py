@@ -68,9 +68,7 @@ def _moved(
     means = np.insert(model.softmax.score_means - members @ before.T, places, 0, axis=1)
     means += members @ after.T
     for place in range(known, known + added):
-        detector, scores = detectors[place], after[place]
-        if not detector.hard:
-            means[:, place] = model.spare_means @ detector.beta
+        scores = after[place]
         covariances[:, place, place] = (members * (scores - means[:, place, None]) ** 2).sum(axis=1)
     return means, covariances
 

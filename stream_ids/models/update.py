@@ -79,7 +79,7 @@ def learn(
     sizes = np.where(np.isin(range(known), y), forget, 1) * model.softmax.class_weights
 
     online = OnlineElms(model, forget, landmarks)
-    added = [online.new_class(classes[c], c, sample) for c in range(known, len(classes))]
+    added = [online.new_class(classes[c], c, sample, rng) for c in range(known, len(classes))]
     detectors = (
         *(online.known_class(label, rows) for label in range(known)),
         *added,

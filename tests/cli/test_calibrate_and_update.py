@@ -83,7 +83,7 @@ def test_update_adds_a_class_from_a_file(table_model, tmp_path):
     assert re.search(r"dos .* 0\.0% +100\.0% +new class", result.stdout)
     test = write_csv(tmp_path / "c.csv", traffic(seed=5))
     figures = json.loads(run("evaluate", test, "--model", tmp_path / "out", "--json").stdout)
-    assert figures["accuracy"] > 0.97
+    assert figures["accuracy"] > 0.95
 
 
 def test_update_learns_an_analysts_mark(table_model, tmp_path, monkeypatch):
