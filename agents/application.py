@@ -1,7 +1,6 @@
 """The Faust application that `faust -A stream_ids worker` runs."""
 
 import asyncio
-import logging
 import sys
 from typing import Any
 
@@ -26,18 +25,10 @@ from .aggregator import aggregator_agent
 from .codec import BlockCodec
 from .connection import broker_options
 from .detectors import detector_agent
+from .logs import QuietWorker
 
 # For the classes and experts that a model from the registry may add.
 SPARE_AGENTS = 4
-
-
-class QuietWorker(faust.Worker):
-    def on_setup_root_logger(self, logger: logging.Logger, level: int) -> None:
-        # The spinner would turn on debug records in every library, only to count them.
-        self.spinner = None
-        for handler in logger.handlers:
-            handler.setLevel(logging.NOTSET)
-        logging.getLogger("stream_ids").setLevel(min(logger.level, logging.INFO))
 
 
 class WithoutWeb(BootStrategy):

@@ -14,6 +14,7 @@ COMMANDS = (
     "evaluate",
     "calibrate",
     "update",
+    "fuse",
     "publish",
     "console",
     "check",

@@ -92,7 +92,7 @@ def _kafka(settings: Settings) -> Iterator[Finding]:
     if present := [name for name in owned if name in counts]:
         yield Finding("ok", "topics", ", ".join(present))
     try:
-        cluster.check_create(owned)
+        cluster.create(owned, rehearse=True)
         missing = Finding("note", "topics", "the worker will create")
     except BrokerError as error:
         yield Finding("FAIL", "topics", str(error))

@@ -11,7 +11,7 @@ from confluent_kafka import Consumer, KafkaError, Message, Producer
 from stream_ids.errors import BrokerError
 from stream_ids.runtime.settings import Settings
 
-log = logging.getLogger("stream_ids.kafka")
+log = logging.getLogger("librdkafka")
 
 QUEUE_MESSAGES = 500_000
 BURST_MESSAGES = 10_000

@@ -1,8 +1,7 @@
 """Questions to the Kafka cluster about topics and offsets, and changes to its topics."""
 
 import time
-from collections.abc import Collection, Iterable, Mapping
-from concurrent.futures import Future
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -30,42 +29,57 @@ HOPELESS = {
 }
 
 Partition = tuple[str, int]
+# By topic: its partition count and configuration.
+Wanted = Mapping[str, tuple[int, Mapping]]
 
 
 class Cluster:
     """Every method raises `BrokerError` when Kafka does not answer or refuses."""
 
     def __init__(self, settings: Settings) -> None:
-        self._settings = settings
-        self._last_error: KafkaError | None = None
         settings.ssl_context()  # names a bad file more clearly than librdkafka does
+        self._settings = settings
+        self._connect()
+
+    def _connect(self) -> None:
+        errors: list[KafkaError] = []
         # Errors are raised with their cause, so the client's own log would only repeat them.
-        config: dict[str, Any] = connection(settings) | {"error_cb": self._remember, "log_level": 0}
-        self._admin = AdminClient(config)
+        options: dict[str, Any] = {"error_cb": errors.append, "log_level": 0}
+        self._client = AdminClient(connection(self._settings) | options), errors
 
-    def _remember(self, error: KafkaError) -> None:
-        if error.code() != KafkaError._ALL_BROKERS_DOWN:
-            self._last_error = error
+    def _admin(self) -> tuple[AdminClient, list[KafkaError]]:
+        """After a lost connection, a new client: the old may never find a group's broker again."""
+        admin, errors = self._client
+        admin.poll(0)
+        if errors:
+            self._connect()
+        return self._client
 
-    def _result(self, future: Future, doing: str) -> Any:
-        try:
-            return future.result()
-        except KafkaException as error:
-            raise BrokerError(f"cannot {doing}: {error.args[0].str()}") from None
+    def _ask(self, doing: str, request: Callable, *args: Any, **options: Any) -> dict:
+        """The results of one of `AdminClient`'s requests."""
+        admin, errors = self._admin()
+        results = {}
+        for key, future in request(admin, *args, request_timeout=TIMEOUT_S, **options).items():
+            try:
+                results[key] = future.result()
+            except KafkaException as failure:
+                errors.append(error := failure.args[0])
+                if error.code() != KafkaError.TOPIC_ALREADY_EXISTS:
+                    name = getattr(key, "topic", key)
+                    raise BrokerError(f"cannot {doing} {name}: {error.str()}") from None
+        return results
 
     def partition_counts(self) -> dict[str, int]:
         """Every topic that we may see. Asking for one by name could create it."""
-        brokers = ",".join(self._settings.brokers)
+        brokers, (admin, errors) = ",".join(self._settings.brokers), self._admin()
         for timeout_s in (1, 2, TIMEOUT_S - 3):
             try:
-                topics = self._admin.list_topics(timeout=timeout_s).topics
-            except KafkaException as error:
-                self._admin.poll(0)
-                cause = self._last_error or error.args[0]
-            else:
-                self._admin.poll(0)
-                self._last_error = None
+                topics = admin.list_topics(timeout=timeout_s).topics
                 return {name: len(t.partitions) for name, t in topics.items() if t.partitions}
+            except KafkaException as failure:
+                admin.poll(0)
+                causes = [e for e in errors if e.code() != KafkaError._ALL_BROKERS_DOWN]
+                cause = causes[-1] if causes else failure.args[0]
             if advice := HOPELESS.get(cause.code()):
                 raise BrokerError(f"Kafka at {brokers} {advice} ({cause.str()})")
         raise BrokerError(
@@ -73,37 +87,21 @@ class Cluster:
             f"STREAM_IDS_SECURITY_PROTOCOL ({cause.str()})"
         )
 
-    def create(self, wanted: Mapping[str, tuple[int, Mapping]]) -> None:
+    def create(self, wanted: Wanted, rehearse: bool = False) -> None:
         """Create those of the topics that are missing, with the brokers' default replication."""
-        if not self._create(wanted, validate_only=False):
-            return
-        deadline = time.monotonic() + TIMEOUT_S
-        while not self._have_leaders(wanted):
-            if time.monotonic() > deadline:
-                raise BrokerError(f"Kafka created {', '.join(wanted)}, but does not serve them")
-            time.sleep(0.1)
-
-    def check_create(self, wanted: Mapping[str, tuple[int, Mapping]]) -> None:
-        """Raise if `create` would, and change nothing."""
-        self._create(wanted, validate_only=True)
-
-    def _create(self, wanted: Mapping[str, tuple[int, Mapping]], validate_only: bool) -> bool:
         present = self.partition_counts()
         new = [
             NewTopic(name, partitions, config={key: str(value) for key, value in config.items()})
             for name, (partitions, config) in wanted.items()
             if name not in present
         ]
-        if not new:
-            return False
-        futures = self._admin.create_topics(
-            new, request_timeout=TIMEOUT_S, validate_only=validate_only
-        )
-        for name, future in futures.items():
-            error = future.exception()
-            if error and error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
-                self._result(future, f"create the topic {name} (`stream-ids check` lists all)")
-        return True
+        if new:
+            self._ask("create the topic", AdminClient.create_topics, new, validate_only=rehearse)
+        deadline = time.monotonic() + 3 * TIMEOUT_S
+        while new and not rehearse and not self._have_leaders(wanted):
+            if time.monotonic() > deadline:
+                raise BrokerError(f"Kafka created {', '.join(wanted)}, but does not serve them")
+            time.sleep(0.1)
 
     def _have_leaders(self, topics: Collection[str]) -> bool:
         with suppress(BrokerError):
@@ -112,10 +110,8 @@ class Cluster:
 
     def routed_partitions(self) -> int | None:
         """The partition count that the internal topics share; None before they exist."""
-        counts = self.partition_counts()
-        shared = {
-            name: counts[name] for name in Topics(self._settings).copartitioned if name in counts
-        }
+        counts, names = self.partition_counts(), Topics(self._settings).copartitioned
+        shared = {name: counts[name] for name in names if name in counts}
         if len(set(shared.values())) > 1:
             listed = ", ".join(f"{name} has {count}" for name, count in shared.items())
             raise BrokerError(f"these topics must have the same number of partitions: {listed}")
@@ -125,9 +121,8 @@ class Cluster:
         """The topic's `source` in positions. It changes if the topic is deleted and made again."""
         if self._settings.embedded_broker:
             return source_id(topic)
-        futures = self._admin.describe_topics(TopicCollection([topic]), request_timeout=TIMEOUT_S)
-        described = self._result(futures[topic], f"describe the topic {topic}")
-        return source_id(f"{topic}/{described.topic_id}")
+        described = self._ask("describe", AdminClient.describe_topics, TopicCollection([topic]))
+        return source_id(f"{topic}/{described[topic].topic_id}")
 
     def starts(self, partitions: Iterable[Partition]) -> dict[Partition, int]:
         return self._offsets(partitions, OffsetSpec.earliest())
@@ -138,25 +133,18 @@ class Cluster:
     def _offsets(self, partitions: Iterable[Partition], spec: Any) -> dict[Partition, int]:
         if not (asked := {TopicPartition(*partition): spec for partition in partitions}):
             return {}
-        futures = self._admin.list_offsets(
-            asked, isolation_level=IsolationLevel.READ_COMMITTED, request_timeout=TIMEOUT_S
-        )
-        return {
-            (at.topic, at.partition): self._result(future, f"list offsets of {at.topic}").offset
-            for at, future in futures.items()
-        }
+        level = IsolationLevel.READ_COMMITTED
+        found = self._ask("list offsets of", AdminClient.list_offsets, asked, isolation_level=level)
+        return {(at.topic, at.partition): result.offset for at, result in found.items()}
 
     def committed(self, group: str, partitions: Iterable[Partition]) -> dict[Partition, int]:
         """The group's offsets, for those partitions on which it has one."""
         if not (asked := [TopicPartition(*partition) for partition in partitions]):
             return {}
-        futures = self._admin.list_consumer_group_offsets(
-            [ConsumerGroupTopicPartitions(group, asked)], request_timeout=TIMEOUT_S
-        )
-        found = self._result(futures[group], f"read the offsets of the group {group}")
-        return {
-            (at.topic, at.partition): at.offset for at in found.topic_partitions if at.offset >= 0
-        }
+        groups = [ConsumerGroupTopicPartitions(group, asked)]
+        found = self._ask("read the offsets of", AdminClient.list_consumer_group_offsets, groups)
+        offsets = found[group].topic_partitions
+        return {(at.topic, at.partition): at.offset for at in offsets if at.offset >= 0}
 
     def partitions(self, topics: Iterable[str]) -> list[Partition]:
         counts = self.partition_counts()
@@ -171,5 +159,4 @@ class Cluster:
     def trim(self, topic: str, partition: int, before: int) -> None:
         if not self._settings.embedded_broker:
             cut = [TopicPartition(topic, partition, before)]
-            for future in self._admin.delete_records(cut, request_timeout=TIMEOUT_S).values():
-                self._result(future, f"delete delivered blocks from {topic}")
+            self._ask("delete delivered blocks from", AdminClient.delete_records, cut)

@@ -7,7 +7,7 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
+from confluent_kafka import OFFSET_BEGINNING, KafkaError, KafkaException, Message, TopicPartition
 
 from stream_ids.errors import BrokerError
 from stream_ids.runtime import merge
@@ -43,6 +43,7 @@ class FlowSource:
         self._on_expired, self._before_commit = on_expired, before_commit
         self._lanes: dict[Partition, Lane] = {}
         self._committed: dict[Partition, int] = {}
+        self._unstarted: list[Partition] = []
         self._fruitless_s = 0.0
         self._consumer = consumer(
             settings,
@@ -63,17 +64,29 @@ class FlowSource:
         return list(self._lanes)
 
     def _assigned(self, _consumer: Any, partitions: list[TopicPartition]) -> None:
-        self._lanes = {}
-        self._committed = self._cluster.committed(
-            self._group, [(at.topic, at.partition) for at in partitions]
-        )
-        sources = {topic: self._source(topic) for topic in {at.topic for at in partitions}}
-        for at in partitions:
-            key = (at.topic, at.partition)
-            self._lanes[key] = Lane(sources[at.topic], at.partition, self._committed.get(key))
-        # librdkafka remembers a pause across assignments.
-        self._consumer.assign(partitions)
-        self._consumer.resume(partitions)
+        self._lanes, self._unstarted = {}, [(at.topic, at.partition) for at in partitions]
+        self._consumer.assign([])
+
+    def _start(self) -> None:
+        """Begin to fetch, outside `consume`, so that no call mixes two assignments' messages.
+
+        Routing what an earlier one had fetched ahead would make the records before it look like
+        repeats.
+        """
+        try:
+            self._committed = self._cluster.committed(self._group, self._unstarted)
+            sources = {topic: self._source(topic) for topic in dict(self._unstarted)}
+        except BrokerError as error:
+            log.warning("Ingest is waiting: %s", error)
+            return
+        for key in self._unstarted:
+            self._lanes[key] = Lane(sources[key[0]], key[1], self._committed.get(key))
+        starts = [
+            TopicPartition(*at, self._committed.get(at, OFFSET_BEGINNING)) for at in self._lanes
+        ]
+        self._consumer.assign(starts)
+        self._consumer.resume(starts)  # librdkafka remembers a pause across assignments
+        self._unstarted = []
 
     def _source(self, topic: str) -> int:
         source = self._cluster.source(topic)
@@ -82,7 +95,7 @@ class FlowSource:
 
     def _revoked(self, _consumer: Any, _partitions: list[TopicPartition]) -> None:
         self.commit()
-        self._lanes = {}
+        self._lanes, self._unstarted = {}, []
 
     def take(self, limit: int) -> merge.Batch | None:
         """The next messages; None if nothing arrives within a moment."""
@@ -103,6 +116,8 @@ class FlowSource:
 
     def fetch(self, count: int, timeout_s: float) -> None:
         """Move messages into the lanes. This also keeps us in the consumer group."""
+        if self._unstarted:
+            self._start()
         if messages := self._consumer.consume(count, timeout_s):
             self._sort(messages)
         for key, lane in self._lanes.items():

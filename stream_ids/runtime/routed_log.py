@@ -145,6 +145,8 @@ class RoutedLog:
                 message.value() or b"",
             )
             cursor = self._cursors[partition]
+            if offset != cursor.next_offset:
+                raise Displaced
             try:
                 block = blocks.decode(value, blocks.Routed)
             except BrokerError as bad:

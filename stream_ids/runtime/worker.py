@@ -2,6 +2,7 @@
 
 import gc
 
+from stream_ids.errors import BrokerError
 from stream_ids.pipeline.inputs import decoder_for
 from stream_ids.pipeline.warm_up import warm_up
 from stream_ids.runtime.cluster import Cluster
@@ -27,7 +28,11 @@ class Worker:
         self._metrics, self._topics = metrics, Topics(settings)
         decoder, rules = decoder_for(model.configured, settings.field_map), LiveRules(settings)
         self._cluster = cluster = Cluster(settings)
-        cluster.create(self._topics.owned(cluster.routed_partitions() or settings.partitions))
+        owned = self._topics.owned(cluster.routed_partitions() or settings.partitions)
+        try:
+            cluster.create(owned)
+        except BrokerError as error:
+            raise BrokerError(f"{error} (`stream-ids check` lists the topics to create)") from None
         partitions = cluster.routed_partitions() or settings.partitions
         warm_up(model.configured)
         upkeep = Upkeep(settings, model, rules, metrics, self._measure)
