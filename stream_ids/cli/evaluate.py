@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from stream_ids.cli import labelled
-from stream_ids.cli.labelled import aligned, split_names
+from stream_ids.cli.labelled import aligned
 from stream_ids.cli.terminal import printable, progress, stderr
 from stream_ids.errors import InputError
 
@@ -40,7 +40,6 @@ def evaluate(
     """Measure a model against labelled flow logs or tables."""
     from stream_ids.cli.outputs import stored_bytes
     from stream_ids.flows.files import expand
-    from stream_ids.flows.tables.classes import Labelling
     from stream_ids.models.bundle import load_model
     from stream_ids.models.metrics import Evaluation
     from stream_ids.pipeline.datasets import Omissions, Reading, labelled_batches
@@ -50,12 +49,7 @@ def evaluate(
     if report:
         _check_report(report, paths)
     model = load_model(folder or settings.model, device or settings.device)
-    # Labels are read as they were in training, unless the options say otherwise.
-    labelling = Labelling(
-        label or model.provenance.get("label"),
-        split_names(normal) or model.provenance.get("normal", ()),
-    )
-    reading = Reading(labelling, field_map=settings.field_map)
+    reading = Reading(labelled.as_trained(model, label, normal), field_map=settings.field_map)
     evaluation, omissions = Evaluation(model.classes, model.labels), Omissions()
     with progress("Evaluating", stored_bytes(paths)) as advance:
         for columns, truth in labelled_batches(paths, model.inputs, reading, omissions, advance):
@@ -65,7 +59,7 @@ def evaluate(
     result = {
         "model": model.version,
         "files": [printable(str(path)) for path in paths],
-        "novelty": not no_novelty and model.thresholds.novelty is not None,
+        "novelty": not no_novelty and model.finds_novelty,
         "unlabelled": omissions.unlabelled,
         "rejected": omissions.rejects.total(),
         "skipped": omissions.skips.total(),
@@ -89,9 +83,10 @@ def _write_report(
     from stream_ids.alerts.reports.evaluation import evaluation_page
 
     features = {}
-    for name in model.classes:
-        scores = model.feature_scores(name)
-        features[name] = {each: scores[each] for each in model.selected_inputs(name)}
+    for expert, ensemble in (model.experts or {"": model.ensemble("describe")}).items():
+        for name in ensemble.classes:
+            scores, title = ensemble.feature_scores(name), f"{expert}: {name}" if expert else name
+            features[title] = {each: scores[each] for each in ensemble.selected_inputs(name)}
     report.write_text(evaluation_page(result, evaluation.curves, features), "utf-8")
     stderr.print(f"Wrote {report}")
 
@@ -116,6 +111,19 @@ def _readable(result: Mapping[str, Any]) -> str:
         ("Macro-F1", score(result["macro_f1"]), "each class counts the same"),
         ("Mean ELM accuracy", percent(result["mean_elm_accuracy"]), "one class against the rest"),
         ("Calibration error", percent(result["calibration_error"]), "confidence against accuracy"),
+        ("Miss rate", percent(result["miss_rate"]), "wrong about attack or normal"),
+        ("Specificity", percent(result["specificity"]), "normal rows that pass"),
+        (
+            "Positive predictive value",
+            percent(result["positive_predictive_value"]),
+            "flagged rows that are attacks",
+        ),
+        (
+            "Negative predictive value",
+            percent(result["negative_predictive_value"]),
+            "passed rows that are normal",
+        ),
+        ("Prevalence", percent(result["prevalence"]), "rows that are attacks"),
     ]
     table = [
         (
@@ -150,9 +158,21 @@ def _readable(result: Mapping[str, Any]) -> str:
         aligned(figures, right=[1]),
         aligned(table, right=range(1, len(table[0]))),
     ]
+    if fusion := result["fusion"]:
+        parts.append(_fusion_table(fusion))
     if result["unseen_classes"]:
         parts.append(
             f"The model has no class for: {printable(', '.join(result['unseen_classes']))}.\n"
             "Those rows are always wrong in accuracy and macro-F1, but detected when flagged."
         )
     return "\n\n".join(parts)
+
+
+def _fusion_table(fusion: Mapping[str, Any]) -> str:
+    from stream_ids.alerts.reports.pages import percent
+
+    table = [("experts that voted", "rows", "binary accuracy", "with a crisp OR")]
+    for each in fusion["by_voters"]:
+        rates = percent(each["binary_accuracy"]), percent(each["crisp_or_accuracy"])
+        table.append((str(each["voters"]), f"{each['rows']:,}", *rates))
+    return aligned(table, right=range(4))

@@ -1,5 +1,6 @@
-"""What `train` and `evaluate` share: options for labelled files, and printing for a person."""
+"""What the commands that read labelled files share: options, and printing for a person."""
 
+import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -7,8 +8,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from stream_ids.cli.terminal import printable, stderr
+from stream_ids.errors import ModelError
 
 if TYPE_CHECKING:
+    from stream_ids.flows.tables.classes import Labelling
+    from stream_ids.models.model import Model
     from stream_ids.pipeline.datasets import Omissions
 
 Files = Annotated[
@@ -35,6 +39,25 @@ Device = Annotated[
 def split_names(given: Iterable[str] | None) -> list[str]:
     """The names in an option that may be repeated, or be a list with commas."""
     return [name.strip() for names in given or () for name in names.split(",")]
+
+
+def as_trained(model: "Model", label: str | None, normal: Iterable[str] | None) -> "Labelling":
+    """Labels are read as they were in training, unless the options say otherwise."""
+    from stream_ids.flows.tables.classes import Labelling
+
+    recorded = model.provenance
+    return Labelling(
+        label or recorded.get("label"), split_names(normal) or recorded.get("normal", ())
+    )
+
+
+def check_out(out: Path) -> None:
+    from stream_ids.models.bundle import check_destination
+
+    check_destination(out)
+    nearest = next(path for path in (out, *out.absolute().parents) if path.exists())
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        raise ModelError(f"cannot save a model to {out}: {nearest} is not a folder to write in")
 
 
 def aligned(rows: Sequence[Sequence[str]], right: Iterable[int] = ()) -> str:

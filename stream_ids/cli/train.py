@@ -1,6 +1,5 @@
 """`stream-ids train`."""
 
-import os
 import shlex
 import textwrap
 from dataclasses import replace
@@ -15,7 +14,7 @@ from stream_ids.cli.terminal import printable, progress, stderr
 from stream_ids.errors import ModelError
 
 if TYPE_CHECKING:
-    from stream_ids.models.model import Model
+    from stream_ids.models.ensemble import Ensemble
     from stream_ids.models.options import TrainOptions
     from stream_ids.pipeline.datasets import Dataset
 
@@ -44,7 +43,11 @@ def train(
         bool, typer.Option("--as-table", help="Learn from a flow log's own columns.")
     ] = False,
     preset: Annotated[
-        str, typer.Option(metavar="default|paper", help="paper is Sharma et al. as written.")
+        str,
+        typer.Option(
+            metavar="default|paper|deep",
+            help="paper: Sharma et al.; deep: RTS-DELM.",
+        ),
     ] = "default",
     weighted: Annotated[
         bool, typer.Option("--weighted", help="Give rare classes more weight (WELM).")
@@ -65,6 +68,16 @@ def train(
     activation: Annotated[
         str | None,
         typer.Option(metavar="NAME", help="Such as softlim, relu, sigmoid or tanh."),
+    ] = None,
+    layers: Annotated[
+        int | None, typer.Option(metavar="N", help="The deep preset's hidden layers. Default: 3.")
+    ] = None,
+    fill: Annotated[
+        str | None,
+        typer.Option(
+            metavar="none|mean|mode|moving-average",
+            help="What replaces gaps in numbers. Default: mean for the deep preset, else none.",
+        ),
     ] = None,
     device: labelled.Device = None,
 ) -> None:
@@ -88,10 +101,12 @@ def train(
         threshold=threshold,
         c=c,
         activation=activation,
+        layers=layers,
+        fill=fill,
         device=device or settings.device,
     )
     resolve_device(options.device)
-    _check_out(out)
+    labelled.check_out(out)
     labelling = Labelling(label, split_names(normal))
     choices = Choices(split_names(keep), split_names(drop), split_names(category))
     reading = Reading(labelling, choices, as_table, settings.field_map)
@@ -100,17 +115,13 @@ def train(
     _describe_data(dataset)
     provenance = {"data": dataset.kind, "label": label, "normal": labelling.normal}
     model = _fit(dataset, replace(options, provenance=provenance))
+    if duplicates := len(dataset.labels) - sum(model.training["rows"].values()):
+        stderr.print(f"Duplicate rows, not used: {duplicates:,}")
     save_model(model, out)
     typer.echo(_summary(model, out))
 
 
-def _check_out(out: Path) -> None:
-    from stream_ids.models.bundle import check_destination
-
-    check_destination(out)
-    nearest = next(path for path in (out, *out.absolute().parents) if path.exists())
-    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
-        raise ModelError(f"cannot save a model to {out}: {nearest} is not a folder to write in")
+_check_out = labelled.check_out
 
 
 def _describe_data(dataset: "Dataset") -> None:
@@ -131,7 +142,7 @@ def _print_names(title: str, names: list[str]) -> None:
     stderr.print(textwrap.fill(text, _WIDTH, initial_indent="  ", subsequent_indent="    "))
 
 
-def _fit(dataset: "Dataset", options: "TrainOptions") -> "Model":
+def _fit(dataset: "Dataset", options: "TrainOptions") -> "Ensemble":
     from stream_ids.models import training
 
     if not (dataset.labels == "normal").any():
@@ -148,7 +159,7 @@ def _fit(dataset: "Dataset", options: "TrainOptions") -> "Model":
         return training.train(dataset.columns, dataset.labels, options, on_progress)
 
 
-def _summary(model: "Model", out: Path) -> str:
+def _summary(model: "Ensemble", out: Path) -> str:
     from stream_ids.alerts.reports.pages import percent
 
     table = [("class", "rows", "features kept", "strongest")]

@@ -14,10 +14,19 @@ NORMAL_SAY = np.float32(0.5)
 _TILE = 256
 
 
+class Fusion(NamedTuple):
+    """What a fused model adds to a decision. Each array is (rows,)."""
+
+    risk: np.ndarray  # float32, above 0.5 for an attack
+    voters: np.ndarray  # how many experts did not abstain
+    crisp_or: np.ndarray  # whether any expert that has the row's fields would flag it alone
+
+
 class Decision(NamedTuple):
     labels: np.ndarray  # int32 (rows,): places in `Model.labels`
     confidence: np.ndarray  # float32 (rows,)
     probabilities: np.ndarray  # float32 (classes, rows)
+    fusion: Fusion | None = None
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from stream_ids.errors import ModelError
+from stream_ids.models.deep import DeepLayer
 from stream_ids.models.device import CPU, Array, Device
 from stream_ids.models.equations import GPU_CHUNK_ROWS, NormalEquations
 from stream_ids.models.layer import HiddenLayer
@@ -20,6 +21,11 @@ class Detector:
     features: int  # the height of the matrix that it reads
     hard: bool = False  # score 0 or 1, in place of the margin
     device: Device = CPU
+
+    @property
+    def exact(self) -> bool:
+        """Whether `beta` is least squares over every row, and not only those near the boundary."""
+        return self.hard or isinstance(self.layer, DeepLayer)
 
     def score(self, x: np.ndarray) -> np.ndarray:
         """float32 (rows,) from `Model.encode`'s matrix. Above zero means "this class"."""

@@ -96,3 +96,15 @@ class HiddenLayer:
         if kind == kernels.CLIP and self.taps.shape[1] == kernels.SPARSE_FAN_IN:
             return kernels.score_sparse(*arguments)
         return kernels.score_general(*arguments, kind)
+
+    def parts(self, pair: np.ndarray, beta: np.ndarray) -> np.ndarray:
+        """Each selected feature's part in the margin's rise from one column to the other."""
+        return self.shared_out(np.diff(self.outputs(pair)[:-1])[:, 0] * beta[:-1], pair)
+
+    def shared_out(self, credit: np.ndarray, pair: np.ndarray) -> np.ndarray:
+        """Each neuron's credit, shared among its inputs by how far each moved it."""
+        moves = np.diff(pair[self.mask])[:, 0].astype(np.float64)
+        pushes = self.weights * moves[self.taps]
+        push = pushes.sum(axis=1, keepdims=True)
+        shares = np.divide(pushes, push, out=np.zeros_like(pushes), where=push != 0)
+        return np.bincount(self.taps.ravel(), (shares * credit[:, None]).ravel(), len(moves))

@@ -3,6 +3,7 @@
 A rate with nothing to divide by is None: a file without normal rows has no false-positive rate.
 """
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
@@ -10,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from stream_ids.errors import InputError
-from stream_ids.models.decision import NORMAL, UNKNOWN_ATTACK, Decision
+from stream_ids.models.decision import NORMAL, UNKNOWN_ATTACK, Decision, Fusion
 
 MAX_CLASSES = 500
 CALIBRATION_BINS = 10
@@ -109,6 +110,19 @@ class Confusion:
         """Attack rows called an attack, of any class."""
         return _rate(self.counts[1:, 1:].sum(), self.counts[1:].sum())
 
+    def screening(self) -> dict[str, float | None]:
+        """The fused-learning paper's measures in their standard forms. An attack is positive."""
+        passed, false_alarms = self.counts[0, 0], self.counts[0, 1:].sum()
+        missed, caught = self.counts[1:, 0].sum(), self.counts[1:, 1:].sum()
+        return {
+            "miss_rate": _rate(missed + false_alarms, self.rows),
+            "sensitivity": self.detection_rate,
+            "specificity": _rate(passed, passed + false_alarms),
+            "prevalence": _rate(missed + caught, self.rows),
+            "positive_predictive_value": _rate(caught, caught + false_alarms),
+            "negative_predictive_value": _rate(passed, passed + missed),
+        }
+
     def per_class(self) -> list[ClassScores]:
         true, predicted, total = self.counts.sum(axis=1), self.counts.sum(axis=0), self.rows
         return [
@@ -182,6 +196,34 @@ class PrecisionRecall:
         return float(np.diff(recall, prepend=0) @ precision) if len(recall) else None
 
 
+class FusionTally:
+    """A fused model's verdicts beside a crisp OR, by the number of experts that voted."""
+
+    def __init__(self) -> None:
+        self._counts: dict[int, np.ndarray] = {}
+
+    def add(self, attack: np.ndarray, flagged: np.ndarray, fusion: Fusion) -> None:
+        tests = np.array([np.ones_like(attack), flagged == attack, fusion.crisp_or == attack])
+        for voters in np.unique(fusion.voters).tolist():
+            found = tests[:, fusion.voters == voters].sum(axis=1)
+            self._counts[voters] = self._counts.get(voters, 0) + found
+
+    def summary(self) -> dict[str, Any] | None:
+        if not self._counts:
+            return None
+        total, _, crisp_right = np.sum(list(self._counts.values()), axis=0)
+        by_voters = [
+            {
+                "voters": voters,
+                "rows": int(rows),
+                "binary_accuracy": _rate(right, rows),
+                "crisp_or_accuracy": _rate(crisp, rows),
+            }
+            for voters, (rows, right, crisp) in sorted(self._counts.items())
+        ]
+        return {"crisp_or_accuracy": _rate(crisp_right, total), "by_voters": by_voters}
+
+
 class Evaluation:
     """Everything that `evaluate` reports about one model on labelled rows."""
 
@@ -192,17 +234,24 @@ class Evaluation:
         self.calibration = Calibration()
         self.curves = {name: PrecisionRecall() for name in classes}
         self._labels = np.array(labels)
-        self._elm_right = dict.fromkeys(classes, 0)
+        self._elm_right: Counter[str] = Counter()
+        self._fusion = FusionTally()
 
     def add(self, truth: np.ndarray, decision: Decision, scores: np.ndarray) -> None:
-        """`scores` has a row for each class's ELM, which says yes by being positive."""
+        """`scores` has a row for each class's ELM, which says yes by being positive.
+
+        A fused model's scores are its experts' votes, so it has no figures for single ELMs.
+        """
         self.confusion += Confusion.of(truth, self._labels[decision.labels])
         codes = class_codes(truth, self.classes)
         named = decision.labels < len(self.classes)
         self.calibration.add(decision.confidence[named], (decision.labels == codes)[named])
         for code, name in enumerate(self.classes):
             self.curves[name].add(decision.probabilities[code], codes == code)
-            self._elm_right[name] += int(((scores[code] > 0) == (codes == code)).sum())
+            if decision.fusion is None:
+                self._elm_right[name] += int(((scores[code] > 0) == (codes == code)).sum())
+        if decision.fusion is not None:
+            self._fusion.add(codes != 0, decision.labels > 0, decision.fusion)
 
     @property
     def unseen_classes(self) -> list[str]:
@@ -229,6 +278,8 @@ class Evaluation:
             "binary_accuracy": confusion.binary_accuracy,
             "false_positive_rate": confusion.false_positive_rate,
             "detection_rate": confusion.detection_rate,
+            **confusion.screening(),
+            "fusion": self._fusion.summary(),
             "majority_accuracy": confusion.majority_accuracy,
             "mean_elm_accuracy": _rate(sum(self._elm_right.values()), confusion.rows * len(elms)),
             "elm_accuracy": elms,

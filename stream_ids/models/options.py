@@ -10,10 +10,13 @@ from stream_ids.errors import ModelError
 from stream_ids.models.layer import ACTIVATIONS
 
 MAX_HIDDEN = 4096
+MAX_LAYERS = 8
+FILLS = ("none", "mean", "mode", "moving-average")
 PRESETS: dict[str, dict[str, Any]] = {
     "default": {"threshold": 0.01, "c": 0.1, "activation": "softlim", "novelty": True},
     "paper": {"threshold": 0.02, "c": 100.0, "activation": "relu", "novelty": False},
 }
+PRESETS["deep"] = PRESETS["default"] | {"layers": 3, "fill": "mean"}
 
 
 @dataclass(frozen=True)
@@ -30,9 +33,12 @@ class TrainOptions:
     device: str = "auto"
     novelty: bool | None = None
     novelty_budget: float = 0.001  # the share of benign validation rows that novelty may flag
+    layers: int | None = None  # the deep preset's hidden layers, which share the neurons
+    fill: str | None = None  # what replaces a gap in a number; "none" keeps it apart
     provenance: dict[str, Any] = field(default_factory=dict)  # any JSON, kept in the manifest
 
     def __post_init__(self) -> None:
+        depths = range(1, MAX_LAYERS + 1)
         rules = {
             "preset": (self.preset in PRESETS, f"one of {', '.join(PRESETS)}"),
             "seed": (isinstance(self.seed, Integral) and self.seed >= 0, "a whole number from 0"),
@@ -46,6 +52,11 @@ class TrainOptions:
                 self.activation is None or self.activation in ACTIVATIONS,
                 f"one of {', '.join(ACTIVATIONS)}",
             ),
+            "layers": (
+                self.layers is None or (self.preset == "deep" and self.layers in depths),
+                f"from 1 to {MAX_LAYERS}, with the deep preset",
+            ),
+            "fill": (self.fill is None or self.fill in FILLS, f"one of {', '.join(FILLS)}"),
             "novelty_budget": (0 < self.novelty_budget <= 0.5, "above 0 and at most 0.5"),
         }
         for name, (holds, wanted) in rules.items():
@@ -55,7 +66,7 @@ class TrainOptions:
 
     def resolved(self, inputs: int = 1) -> Self:
         preset = dict(PRESETS[self.preset])
-        if self.preset == "default":
+        if self.preset != "paper":
             # The scores add up to 1, so in a wide table even useful inputs score low.
             preset["threshold"] = min(preset["threshold"], 0.5 / max(inputs, 1))
         return replace(self, **{k: v for k, v in preset.items() if getattr(self, k) is None})

@@ -15,13 +15,15 @@ from stream_ids.models import novelty, softmax
 from stream_ids.models.decision import UNKNOWN_ATTACK, Softmax, Thresholds, decide
 from stream_ids.models.detector import Detector
 from stream_ids.models.device import CPU, Device, resolve_device
+from stream_ids.models.ensemble import Ensemble
 from stream_ids.models.fitting import FINAL_STEPS, Elm, Problem, least_squares, squared_hinge
 from stream_ids.models.growth import grow
-from stream_ids.models.model import Model
 from stream_ids.models.neurons import MAX_RIVALS, layer_from_pairs, random_layer
 from stream_ids.models.options import TrainOptions, as_json
+from stream_ids.models.preparation import filled, filling, first_of_their_kind
 from stream_ids.models.samples import Samples, check_input, make_samples, number_classes, w2_weights
 from stream_ids.models.selection import feature_mask, input_scores
+from stream_ids.models.stacking import fit_deep
 from stream_ids.models.summary import summarise
 from stream_ids.models.thresholds import attack_threshold, novelty_threshold
 
@@ -40,7 +42,7 @@ def train(
     *,
     weights: np.ndarray | None = None,
     groups: np.ndarray | None = None,
-) -> Model:
+) -> Ensemble:
     """A column is numbers (NaN: missing) or of dtype S (a category). Benign rows are "normal".
 
     A row of weight 2 counts as two rows. Validation holds out rows of one group together.
@@ -52,8 +54,10 @@ def train(
     weights = np.ones(labels.shape) if weights is None else np.asarray(weights, np.float64)
     groups = None if groups is None else np.asarray(groups)
     check_input(columns, labels, weights, groups)
-    if not weights.all():
-        used = weights > 0
+    used = weights > 0
+    if options.preset == "deep":
+        used[used] = first_of_their_kind({k: v[used] for k, v in columns.items()}, labels[used])
+    if not used.all():
         columns = {name: values[used] for name, values in columns.items()}
         labels, weights = labels[used], weights[used]
         groups = None if groups is None else groups[used]
@@ -61,7 +65,7 @@ def train(
 
     steps = len(classes) + bool(options.novelty) + 2
     report("scaling", 0, steps)
-    scaler = fit_scaler(columns, weights, ranked=options.preset == "default")
+    columns, scaler = _scaled(columns, weights, options)
     samples = make_samples(scaler.encode(columns), y, weights, groups, _rng(options, 0))
     if (samples.x == samples.x[:, :1]).all():
         raise ModelError("every feature column is constant or empty, so there is nothing to learn")
@@ -87,9 +91,10 @@ def train(
         layer = job.fit_softmax(scores, len(classes))
     thresholds, validation = job.validate(scores, layer)
     report("done", steps, steps)
-    recorded = {k: v for k, v in vars(options).items() if k not in ("provenance", "device")}
+    recorded = {k: v for k, v in vars(options).items() if v is not None}
+    del recorded["provenance"], recorded["device"]
     rows = dict(zip(classes, np.bincount(y), strict=True))
-    return Model(
+    return Ensemble(
         classes=classes,
         scaler=scaler,
         detectors=tuple(fit.detector for fit in fits),
@@ -102,6 +107,15 @@ def train(
         training=as_json({"options": recorded, "rows": rows, "validation": validation}),
         provenance=as_json(options.provenance),
     )
+
+
+def _scaled(
+    columns: Columns, weights: np.ndarray, options: TrainOptions
+) -> tuple[dict[str, np.ndarray], Scaler]:
+    """The columns with their gaps filled, if that is asked for, and a scaler for them."""
+    columns, stand_ins = filled(columns, options.fill or "none")
+    scaler = fit_scaler(columns, weights, ranked=options.preset != "paper")
+    return columns, filling(scaler, stand_ins) if stand_ins else scaler
 
 
 def _rng(options: TrainOptions, *purpose: int) -> np.random.Generator:
@@ -135,6 +149,9 @@ class _Job:
         if self.paper:
             layer = random_layer(mask, options.hidden, options.activation, rng)
             trial = final = least_squares(problem.without(samples.held_out), layer)
+        elif options.layers:
+            shape = options.activation, options.hidden, min(options.layers, options.hidden)
+            trial, final = fit_deep(problem, samples.held_out, mask, *shape, rng)
         else:
             trial, final = self._grow(problem, samples.held_out, mask, options.hidden, rng)
         scores = self._detector(name, trial, self.paper).score(samples.x)

@@ -12,8 +12,13 @@ from stream_ids.errors import ModelError
 from stream_ids.features.scaling import KNOTS, Scaler
 from stream_ids.models import manifest as stored
 from stream_ids.models.decision import NORMAL, UNKNOWN_ATTACK, Softmax
+from stream_ids.models.deep import DeepLayer
 from stream_ids.models.detector import Detector
 from stream_ids.models.device import Device
+from stream_ids.models.ensemble import Ensemble
+from stream_ids.models.fusion.expert import Expert
+from stream_ids.models.fusion.fused import FusedModel
+from stream_ids.models.fusion.scope import TILE, Scope
 from stream_ids.models.layer import ACTIVATIONS, HiddenLayer
 from stream_ids.models.model import Model
 from stream_ids.models.summary import BINS, Summary
@@ -24,7 +29,25 @@ def unpack(manifest: stored.Manifest, weights: bytes, device: Device) -> Model:
         hashlib.sha256(weights).hexdigest() == manifest.sha256[manifest.weights_file],
         f"{manifest.weights_file} does not match its checksum: it is damaged or from another model",
     )
-    tensors = _Tensors(weights)
+    build: Any = _fused if isinstance(manifest, stored.FusedManifest) else _ensemble
+    model = build(manifest, _Tensors(weights), device)
+    # A stored model keeps its version even if a later release would write it differently.
+    vars(model)["version"] = manifest.version
+    return model
+
+
+def _fused(manifest: stored.FusedManifest, tensors: "_Tensors", device: Device) -> FusedModel:
+    experts = []
+    for index, entry in enumerate(manifest.experts):
+        weights = tensors.get(f"expert.{index}.weights", "uint8", None).tobytes()
+        model = unpack(entry.manifest, weights, device).ensemble("fuse")
+        shape = (None, len(model.scaler.sources), TILE)
+        scope = Scope(tensors.get(f"expert.{index}.centres", "float32", *shape), entry.radius)
+        experts.append(Expert(entry.name, model, scope, entry.membership))
+    return FusedModel.of(experts, manifest.provenance)
+
+
+def _ensemble(manifest: stored.EnsembleManifest, tensors: "_Tensors", device: Device) -> Ensemble:
     classes, names = manifest.classes, [entry.name for entry in manifest.detectors]
     count, scores = len(classes), len(names)
     _require(
@@ -35,7 +58,7 @@ def unpack(manifest: stored.Manifest, weights: bytes, device: Device) -> Model:
     scaler = _scaler(manifest, tensors)
     features = len(scaler.sources)
     spare = _detector("spare", manifest.spare, tensors, features, device)
-    model = Model(
+    return Ensemble(
         classes=tuple(classes),
         scaler=scaler,
         detectors=tuple(
@@ -57,9 +80,6 @@ def unpack(manifest: stored.Manifest, weights: bytes, device: Device) -> Model:
         training=manifest.training,
         provenance=manifest.provenance,
     )
-    # A stored model keeps its version even if a later release would write it differently.
-    vars(model)["version"] = manifest.version
-    return model
 
 
 def _require(condition: Any, problem: str) -> None:
@@ -81,7 +101,8 @@ def read_manifest(text: bytes) -> stored.Manifest:
             fields.get("version") == stored.content_hash(fields),
             f"{stored.MANIFEST_FILE} does not match its version hash: it is damaged or was edited",
         )
-        return msgspec.convert(fields, stored.Manifest)
+        kind = stored.FusedManifest if "experts" in fields else stored.EnsembleManifest
+        return msgspec.convert(fields, kind)
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise ModelError(f"{stored.MANIFEST_FILE} is damaged: {error}") from None
 
@@ -106,7 +127,7 @@ class _Tensors:
         return array
 
 
-def _scaler(manifest: stored.Manifest, tensors: _Tensors) -> Scaler:
+def _scaler(manifest: stored.EnsembleManifest, tensors: _Tensors) -> Scaler:
     numbers = len(manifest.numbers)
     categories = {
         name: np.array([value.encode(stored.CATEGORY_ENCODING, "replace") for value in known], "S")
@@ -150,16 +171,21 @@ def _detector(
     _require(entry.activation in ACTIVATIONS, f"activation {entry.activation!r} is unknown")
     mask = tensors.get(f"{prefix}.mask", "uint32", None)
     taps = tensors.get(f"{prefix}.taps", "uint32", None, None)
-    _require(
-        mask.max() < features and taps.max() < len(mask),
-        f"detector {entry.name} reads a feature that does not exist",
-    )
     weights = tensors.get(f"{prefix}.weights", "float32", *taps.shape)
     bias = tensors.get(f"{prefix}.bias", "float32", len(taps))
+    layer, sound = HiddenLayer(mask, taps, weights, bias, entry.activation), taps.max() < len(mask)
+    if entry.layers is not None:
+        feeds = tensors.get(f"{prefix}.feeds", "uint32", entry.layers - 1, None)
+        layer = DeepLayer(mask, taps, weights, bias, entry.activation, feeds)
+        sound = layer.reads_only_from_below()
+    _require(
+        sound and mask.max() < features,
+        f"detector {entry.name} reads a feature that does not exist",
+    )
     outputs = len(taps) + 1
     return Detector(
         entry.name,
-        HiddenLayer(mask, taps, weights, bias, entry.activation),
+        layer,
         tensors.get(f"{prefix}.beta", "float32", outputs),
         tensors.get(f"{prefix}.factor", "float32", outputs * (outputs + 1) // 2),
         features,

@@ -1,6 +1,6 @@
 """Which decoder reads an input: the flow producers', or a table's own columns."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,12 +11,7 @@ from stream_ids.flows.outcome import Decoded, Decoder, OnProgress
 from stream_ids.flows.tables.decoder import TableDecoder
 from stream_ids.flows.tables.layouts import OTHER, Layout, layout_of
 from stream_ids.flows.tables.reading import read_rows
-from stream_ids.models.model import Model
-
-
-def are_flow_features(inputs: Iterable[str]) -> bool:
-    """Whether a model's inputs are computed from flows, rather than a table's own columns."""
-    return all(name.startswith(("flow.", "host.")) for name in inputs)
+from stream_ids.models.model import Model, are_flow_features
 
 
 def can_reread(path: Path) -> bool:

@@ -35,7 +35,7 @@ def rewrite(folder, change):
     (folder / "manifest.json").write_text(json.dumps(manifest))
 
 
-@pytest.mark.parametrize("preset", ["default", "paper"])
+@pytest.mark.parametrize("preset", ["default", "paper", "deep"])
 def test_a_model_comes_back_whole(tmp_path, preset):
     columns, labels = toy_table()
     columns["größe"] = np.where(labels == "flood", b"\xff\xfe", "é".encode())

@@ -44,7 +44,7 @@ def test_a_row_scores_the_same_in_any_block(gpu):
         assert np.array_equal(model.score(x[:, part]), whole[:, part])
 
 
-@pytest.mark.parametrize("preset", ["default", "paper"])
+@pytest.mark.parametrize("preset", ["default", "paper", "deep"])
 def test_a_model_trained_on_the_gpu_agrees_with_the_cpu(gpu, preset, tmp_path):
     model = train(*toy_table(), TrainOptions(preset=preset, hidden=48, device="gpu"))
     assert model.device.name == "gpu"

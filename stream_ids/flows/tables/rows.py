@@ -57,7 +57,7 @@ def model_inputs(
     values: Callable[[str], Values],
     lacks: Callable[[str], np.ndarray],
     shapes: Sequence[Sequence[str]] = (),
-) -> tuple[dict[str, np.ndarray], list[np.ndarray], Problems]:
+) -> tuple[dict[str, np.ndarray], np.ndarray, Problems]:
     """A model's columns, the rows that lack part of each shape, and the rows that cannot be scored.
 
     A row needs all the columns of one shape. By default there is one shape, of all the inputs.
@@ -65,7 +65,7 @@ def model_inputs(
     shapes = shapes or [list(inputs)]
     gaps = {name: lacks(name) for name in inputs}
     tables = [np.array([gaps[name] for name in shape]) for shape in shapes]
-    lacking = [table.any(axis=0) for table in tables]
+    lacking = np.array([table.any(axis=0) for table in tables])
     columns, problems = {}, {}
     for name, kind in inputs.items():
         found = values(name)
@@ -81,7 +81,7 @@ def model_inputs(
                 word = found.words[row].decode()[:QUOTED_CHARACTERS]
                 problems[row] = "bad_value", f"{name} is {word!r}, which is not a number"
     names, reader = [np.array(shape) for shape in shapes], reader_of(shapes)
-    for row in np.flatnonzero(np.all(lacking, axis=0)).tolist():
+    for row in np.flatnonzero(lacking.all(axis=0)).tolist():
         nearest = min((n[table[:, row]] for n, table in zip(names, tables, strict=True)), key=len)
         detail = f"the record lacks columns that {reader} needs: {listed(nearest.tolist())}"
         problems[row] = "incomplete", detail

@@ -1,0 +1,1 @@
+"""Decision-level fusion: experts vote or abstain, and a Mamdani system weighs the votes."""
