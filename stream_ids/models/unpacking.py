@@ -151,9 +151,6 @@ def _scaler(manifest: stored.EnsembleManifest, tensors: _Tensors) -> Scaler:
 
 
 def _summary(tensors: _Tensors, features: int, classes: int) -> Summary:
-    if not len(tensors._arrays.get("summary.labels", ())):
-        empty = np.zeros((features, 0), np.float32)
-        return Summary(empty, np.zeros(0, np.uint32), np.zeros(0), np.zeros((features, BINS)))
     labels = tensors.get("summary.labels", "uint32", None)
     weights = tensors.get("summary.weights", "float64", len(labels))
     histogram = tensors.get("summary.histogram", "float64", features, BINS)

@@ -25,6 +25,18 @@ def test_figures_match_scikit_learn_however_the_rows_are_batched():
     assert np.array(found) == pytest.approx(np.array(expected).T)
 
 
+def test_the_papers_measures_take_an_attack_as_positive():
+    total = confusion("normal " * 5 + "dos dos dos", "normal " * 3 + "dos dos normal dos probe")
+    assert total.screening() == {
+        "miss_rate": 3 / 8,
+        "sensitivity": 2 / 3,
+        "specificity": 3 / 5,
+        "prevalence": 3 / 8,
+        "positive_predictive_value": 2 / 4,
+        "negative_predictive_value": 3 / 4,
+    }
+
+
 def test_an_unknown_attack_is_the_wrong_class_but_an_attack():
     total = confusion("normal normal dos dos", "normal unknown_attack dos unknown_attack")
     assert (total.accuracy, total.binary_accuracy) == (0.5, 0.75)

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
-from stream_ids.errors import ModelError
 from stream_ids.models.fusion.expert import Expert
 from stream_ids.models.fusion.fused import FusedModel
 from stream_ids.models.fusion.mamdani import Membership
@@ -33,8 +32,6 @@ def _experts(name: str, model: Model) -> Iterator[Expert]:
         yield from model.detectors
     else:
         ensemble = model.ensemble("fuse")
-        if not len(ensemble.summary.labels):
-            raise ModelError(f"{name} has no summary of its training data; train it again")
         yield Expert(name, ensemble, scope_of(ensemble.summary), Membership())
 
 
