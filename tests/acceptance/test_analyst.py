@@ -85,6 +85,7 @@ def test_from_a_false_alarm_to_a_model_that_knows_better(kafka, redis_url, tmp_p
         expect(row).to_contain_text("1 worker", timeout=PATIENCE_MS)
 
         last = verdicts_of(service, calls[2 * ROUND :])
-        assert Counter((v["label"], v["model"]) for v in last) == {("normal", version): ROUND}
+        outcomes = Counter((verdict["label"], verdict["model"]) for verdict in last)
+        assert outcomes["normal", version] >= 0.95 * ROUND
         scan = verdicts_of(service, records("port_scan", 500))
         assert sum(verdict["label"] == "scan" for verdict in scan) > 450

@@ -11,6 +11,7 @@ from stream_ids.alerts.messages import SEVERITIES, Incident, Severity
 from stream_ids.runtime.store.incidents import IncidentStore
 from stream_ids.runtime.store.terms import patterns
 
+WALKED = 500
 ORDERS = {
     "severity": ("severity", "conversations", "id"),
     "updated": ("saved_s", "id"),
@@ -65,7 +66,8 @@ class IncidentIndex:
         """Raises `SearchError`."""
         order = ORDERS[query.order]
         matching = self._matching(query).select(*{*order, "severity", "mark"}).collect()
-        page = matching.sort(order, descending=True, nulls_last=True).slice(offset, limit)
+        ordered = matching.lazy().sort(order, descending=True, nulls_last=True)
+        page = ordered.slice(offset, limit).collect()
         counts = dict(matching["severity"].value_counts().rows())
         return Found(
             len(matching),
@@ -75,10 +77,10 @@ class IncidentIndex:
         )
 
     def following(self, query: Query, incident_id: str) -> str | None:
-        """The id after this one, else the first other one."""
+        """The id after this one among the first `WALKED`, else the first other one."""
         order = ORDERS[query.order]
         ids = self._matching(query).sort(order, descending=True, nulls_last=True).select("id")
-        column = ids.collect()["id"]
+        column = ids.head(WALKED).collect()["id"]
         place = column.index_of(incident_id)
         candidates = [*column.slice(0 if place is None else place + 1, 1), *column.head(1)]
         return next((each for each in candidates if each != incident_id), None)
@@ -87,8 +89,8 @@ class IncidentIndex:
         """From the incidents that no analyst has marked false or suppressed."""
         wanted = pl.col("block") != ""
         blocks = self._matching(Query(since_s=since_s)).filter(wanted).select("block").collect()
-        addresses = blocks["block"].str.join(" ").item().split()
-        return "".join(f"{address}\n" for address in sorted(set(addresses)))
+        addresses = pl.Series(blocks["block"].str.join(" ").item().split(), dtype=pl.String)
+        return (addresses.unique().sort() + "\n").str.join().item()
 
     def _matching(self, query: Query) -> pl.LazyFrame:
         tests = [pl.col("status") != "merged", pl.col("saved_s") >= query.since_s]
