@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from starter.examples import Examples, from_capture, from_simulator, joined
-from stream_ids.models.model import Model
+from stream_ids.models.ensemble import Ensemble
 from stream_ids.models.training import TrainOptions, train
 
 NORMAL_DAYS = ("ctu-normal-40", "ctu-normal-42", "ctu-normal-43")
@@ -38,14 +38,14 @@ def _simulated(seed: int) -> Examples:
     return joined([first, from_simulator(2 * EPISODES, rng, draft)])
 
 
-def _train(examples: Examples, options: TrainOptions) -> Model:
+def _train(examples: Examples, options: TrainOptions) -> Ensemble:
     # Each class must rule out many look-alikes, often by a feature that matters for just one of
     # them. ExtraTrees scores such features low, so no feature is dropped.
     options = replace(options, threshold=0, device="cpu")
     return train(examples.columns, examples.labels, options, groups=examples.groups)
 
 
-def build(data: Path, without: Collection[str] = (), seed: int = 0) -> Model:
+def build(data: Path, without: Collection[str] = (), seed: int = 0) -> Ensemble:
     used = [name for name in CAPTURES if name not in without]
     real = [
         from_capture(
