@@ -80,7 +80,9 @@ def real_tables(data: Path, starter: Model, seed: int) -> Iterator[str]:
         return read_capture(recipe.capture_path(data, name))
 
     days = {name: read(name) for name in recipe.NORMAL_DAYS}
-    left_out = {name: recipe.build(data, [name], seed) for name in recipe.CAPTURES}
+    left_out: dict[str, Model] = {
+        name: recipe.build(data, [name], seed) for name in recipe.CAPTURES
+    }
     yield _days_table("Each day left out in turn", days, left_out)
     no_days = recipe.build(data, recipe.NORMAL_DAYS, seed)
     yield _days_table("All three days left out", days, dict.fromkeys(days, no_days))
