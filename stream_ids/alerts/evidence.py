@@ -15,6 +15,7 @@ from stream_ids.flows.place import PLACE
 from stream_ids.flows.record import COUNTED, FLOW, HAS_ADDRESSES, ICMP, ICMP6, Flows
 from stream_ids.models.model import Decision, Model
 
+# Of the answered flows, and as many of the others: `update` learns only from samples.
 SAMPLES = 5
 MAX_SAMPLES_A_BLOCK = 128
 MAX_CATEGORY_BYTES = 256
@@ -86,16 +87,16 @@ def _sight(row: Any, seen: Any) -> None:
     seen.marks = ADDRESSED * (row.traits & HAS_ADDRESSES != 0) + FAILED * flow.failed
     seen.marks += FIRST * (row.traits & COUNTED == 0) + ANSWERED * answered
     when = row.offset if np.isnan(seen.start_s) else np.int64(seen.start_s * 1000)
-    lot = mix(mix(flow.peer ^ flow.port ^ when) + seen.src_lo + row.src_port) & 0x3FFF_FFFF
-    # An analyst wants to see the answered flows first, and second halves tell nothing new.
-    seen.lot = lot | (not answered) << 30 | (row.traits & COUNTED != 0) << 31
+    lot = mix(mix(flow.peer ^ flow.port ^ when) + seen.src_lo + row.src_port) & 0x7FFF_FFFF
+    # Second halves tell nothing new.
+    seen.lot = lot | (row.traits & COUNTED != 0) << 31
 
 
 @njit(cache=True, nogil=True)
 def _gather(rows: np.ndarray, which: np.ndarray, sightings: np.ndarray) -> np.ndarray:
     """Fill the sightings, and return each one's claim to be a sample; 0 is none.
 
-    The lowest lots of each source and class have a claim, the more so if it is busy or inside.
+    The lowest lots by source, class and answer have a claim, the more so if busy or inside.
     """
     size = 2
     while size < 2 * len(which):
@@ -106,7 +107,7 @@ def _gather(rows: np.ndarray, which: np.ndarray, sightings: np.ndarray) -> np.nd
     for i in range(len(which)):
         seen = sightings[i]
         _sight(rows[which[i]], seen)
-        key = mix(mix(seen.src_hi + seen.label) ^ seen.src_lo)
+        key = mix(mix(seen.src_hi + seen.label) ^ seen.src_lo) + (seen.marks & ANSWERED)
         at = key & (size - 1)
         while table[at] and keys[table[at]] != key:
             at = (at + 1) & (size - 1)
@@ -151,12 +152,14 @@ def gather(
 
 
 def _keep(model: Model, flows: Flows, sightings: np.ndarray) -> list[Kept]:
+    inputs = [(flows.columns[name], kind) for name, kind in model.inputs.items()]
     with np.errstate(over="ignore"):
-        numbers = np.array([flows.columns[name] for name in model.scaler.numbers], np.float32)
+        numbers = np.array([values for values, kind in inputs if kind == "number"], np.float32)
     numbers = numbers.reshape(-1, len(flows))
     categories = [
-        flows.columns[name].astype(f"S{MAX_CATEGORY_BYTES}").tolist()
-        for name in model.scaler.categories
+        values.astype(f"S{MAX_CATEGORY_BYTES}").tolist()
+        for values, kind in inputs
+        if kind != "number"
     ]
     labels = model.labels
     return [

@@ -25,6 +25,8 @@ from stream_ids.flows import protocols
 from stream_ids.models.model import Model
 
 LISTED = 10
+# So that an incident from a very wide table still fits in a Kafka message.
+MAX_SAMPLE_VALUES = 4000
 PORTS_A_PROTOCOL = 65_536
 
 _ACTS = {
@@ -49,7 +51,8 @@ def describe(group: Group, model: Model, seen: int, closed: bool) -> Incident:
         Service(protocols.name(proto), port if port >= 0 else None, count)
         for proto, port, count in commonest(digest, PORTS, TOP)
     )
-    samples = tuple(sample(*kept) for kept in group.samples)
+    fitting = max(1, MAX_SAMPLE_VALUES // len(model.inputs))
+    samples = tuple(sample(*kept) for kept in group.samples[:fitting])
     flows, served = int(digest["flows"]), 2 * digest["answered"] > digest["conversations"]
     family = PROBE if group.kind == "background" else severity.family(group)
     first_s, last_s = (

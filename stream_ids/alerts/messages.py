@@ -43,6 +43,17 @@ class Verdict(Struct):
     confidence: Share
     probabilities: Annotated[dict[str, Share], Meta(description="By class, to four decimals.")]
     model: Annotated[str, Meta(description="The model's version, a hash of its content.")]
+    risk: Annotated[
+        Share | None, Meta(description="From a fused model: above 0.5 for an attack.")
+    ] = None
+    action: Annotated[
+        Literal["allow", "block"] | None,
+        Meta(description="From a fused model, as advice: `block` for an unsuppressed attack."),
+    ] = None
+    voters: Annotated[
+        int | None,
+        Meta(description="From a fused model: how many experts did not abstain."),
+    ] = None
     half: Annotated[
         Half | None, Meta(description="For a one-way record: which half of the conversation.")
     ] = None

@@ -49,8 +49,7 @@ def explain(model: Model, samples: Sequence[Sample]) -> tuple[Reason, ...]:
 
     Samples from an earlier model count if this one has their class and their inputs.
     """
-    detectors = {detector.name for detector in model.detectors}
-    samples = [s for s in samples if s.label in detectors and _fits(model, s)]
+    samples = [s for s in samples if s.label in model.labels and _fits(model, s)]
     if not samples:
         return ()
     # The scaler takes a missing value for the median of the training data.

@@ -24,6 +24,7 @@ from stream_ids.models.model import Decision, Model
 HALVES = (None, *get_args(Half))
 MISSING: tuple[str, ...] = get_args(Missing)
 POSITION_ID_BYTES = 60
+RISK_STEPS = 1000
 ESCAPED_BYTES = len("\\u0000")
 
 
@@ -96,6 +97,10 @@ class VerdictWriter:
             for half in HALVES
             for bits in range(1 << len(MISSING))
         )
+        if model.fused:
+            self._risks = self._choice(_members(risk=k / RISK_STEPS) for k in range(RISK_STEPS + 1))
+            self._actions = self._choice(_members(action=name) for name in ("allow", "block"))
+            self._voters = self._choice(_members(voters=n) for n in range(len(model.experts) + 1))
         self._text = np.frombuffer(b"".join(self._pieces), np.uint8)
         self._edges = np.cumsum([0, *map(len, self._pieces)])
 
@@ -108,6 +113,15 @@ class VerdictWriter:
         first = self._add(pieces)
         self._row_bytes += max(map(len, self._pieces[first:]))
         return first
+
+    def _advice(self, decision: Decision, rules: np.ndarray | None) -> list[tuple[np.ndarray, int]]:
+        if decision.fusion is None:
+            return []
+        attack = decision.labels > 0
+        # Rounding must not bring an attack down to 0.5.
+        risk = np.maximum(np.rint(decision.fusion.risk * RISK_STEPS), attack * (RISK_STEPS / 2 + 1))
+        block = attack if rules is None else attack & (rules < 0)
+        return [(risk, self._risks), (block, self._actions), (decision.fusion.voters, self._voters)]
 
     def lines(
         self, flows: Flows, decision: Decision, rules: np.ndarray | None = None
@@ -127,6 +141,7 @@ class VerdictWriter:
             (rows["proto"], self._protos),
             (self._home.directions(rows), self._directions),
             (decision.labels, self._labels),
+            *self._advice(decision, rules),
             *([] if rules is None else [(rules, self._rules)]),
             (endings, self._endings),
         ]

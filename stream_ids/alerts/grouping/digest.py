@@ -26,9 +26,10 @@ DIGEST = np.dtype(
         ("first_s", "f8"),
         ("last_s", "f8"),
         ("directions", "i8", (UNKNOWN + 1,)),
-        ("lots", "i8", (SAMPLES,)),
-        ("samples", "i8", (SAMPLES,)),
-        ("sampled", "i8"),
+        # These have a row for the answered flows, and one for the others.
+        ("lots", "i8", (2, SAMPLES)),
+        ("samples", "i8", (2, SAMPLES)),
+        ("sampled", "i8", (2,)),
         # The rest but `labels` has a row for each of SOURCES, TARGETS and PORTS.
         ("hand", "i8", (3,)),
         ("distinct", "i8", (3,)),
@@ -84,14 +85,15 @@ def _tally(digest: Any, what: int, hi: int, lo: int) -> None:
 
 
 @njit(cache=True, nogil=True)
-def _offer_sample(digest: Any, lot: int, sample: int) -> None:
-    for place in range(digest.sampled):
-        if lot < digest.lots[place]:
-            lot, digest.lots[place] = digest.lots[place], lot
-            sample, digest.samples[place] = digest.samples[place], sample
-    if digest.sampled < SAMPLES:
-        digest.lots[digest.sampled], digest.samples[digest.sampled] = lot, sample
-        digest.sampled += 1
+def _offer_sample(digest: Any, row: int, lot: int, sample: int) -> None:
+    held = digest.sampled[row]
+    for place in range(held):
+        if lot < digest.lots[row, place]:
+            lot, digest.lots[row, place] = digest.lots[row, place], lot
+            sample, digest.samples[row, place] = digest.samples[row, place], sample
+    if held < SAMPLES:
+        digest.lots[row, held], digest.samples[row, held] = lot, sample
+        digest.sampled[row] += 1
 
 
 @njit(cache=True, nogil=True)
@@ -121,7 +123,11 @@ def absorb(digests: np.ndarray, places: np.ndarray, sightings: np.ndarray) -> No
         if seen.proto >= 0 or seen.port >= 0:
             _tally(digest, PORTS, np.int64(seen.proto), np.int64(seen.port))
         if seen.sample >= 0:
-            _offer_sample(digest, np.int64(seen.lot), seen.sample)
+            _offer_sample(digest, int(seen.marks & ANSWERED == 0), np.int64(seen.lot), seen.sample)
+
+
+def sample_numbers(digests: np.ndarray | np.void) -> np.ndarray:
+    return digests["samples"][np.arange(SAMPLES) < digests["sampled"][..., None]]
 
 
 def distinct(digest: np.void, what: int) -> int:

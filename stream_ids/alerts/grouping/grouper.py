@@ -7,11 +7,11 @@ from hashlib import blake2b
 import msgspec
 import numpy as np
 
-from stream_ids.alerts.evidence import SAMPLES, SIGHTING, Evidence, Kept
+from stream_ids.alerts.evidence import SIGHTING, Evidence, Kept
 from stream_ids.alerts.families import family_of
 from stream_ids.alerts.grouping import assign, tables
 from stream_ids.alerts.grouping.assign import LINKS, UNSETTLED
-from stream_ids.alerts.grouping.digest import DIGEST, MAX_LABELS, absorb
+from stream_ids.alerts.grouping.digest import DIGEST, MAX_LABELS, absorb, sample_numbers
 from stream_ids.alerts.grouping.tables import CASE, KINDS, LAST_RESORT, MAX_CASES, WATCH
 from stream_ids.alerts.messages import Kind
 from stream_ids.errors import StreamIdsError
@@ -148,10 +148,8 @@ class Grouper:
         return groups
 
     def _drop_unused_samples(self) -> None:
-        used = np.flatnonzero(self._settled_flows)
-        held = np.arange(SAMPLES) < self._digests["sampled"][used, None]
         waiting = self._sightings["sample"][: self._waiting]
-        numbers = np.concatenate([self._digests["samples"][used][held], waiting[waiting >= 0]])
+        numbers = np.concatenate([sample_numbers(self._digests), waiting[waiting >= 0]])
         objects = self._objects
         objects.samples = {number: objects.samples[number] for number in numbers.tolist()}
         models = {kept.model for kept in objects.samples.values()}
@@ -174,7 +172,7 @@ class Grouper:
                 objects.labels, digest["labels"][: len(objects.labels)].tolist(), strict=True
             )
             ordered = sorted(counts, key=lambda item: (-item[1], item[0]))
-            samples = [objects.samples[n] for n in digest["samples"][: digest["sampled"]].tolist()]
+            samples = [objects.samples[n] for n in sample_numbers(digest).tolist()]
             yield Group(
                 place,
                 self._id(self.cases[place]),

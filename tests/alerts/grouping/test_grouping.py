@@ -183,3 +183,9 @@ def test_the_commonest_ports_are_found_among_many():
 def test_a_source_that_returns_every_week_gets_an_incident_each_time():
     weeks = [flows(20, "brute_force", answered=True, at=NOON + 7 * n * DAY) for n in range(12)]
     assert outline(incidents(*weeks)) == [("host", "brute_force", 20)] * 12
+
+
+def test_samples_show_both_the_answered_flows_and_the_others():
+    parts = (flows(n, "c2", INSIDE, CONTROLLER, answered=n < 9) for n in (3, 5000))
+    (beacon,) = incidents(in_time_order(*parts))
+    assert [bool(sample.resp_packets) for sample in beacon.samples] == [True] * 3 + [False] * 5
