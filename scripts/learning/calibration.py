@@ -18,7 +18,7 @@ from stream_ids.flows.addresses import to_text
 from stream_ids.flows.outcome import LABEL
 from stream_ids.flows.producers.zeek import zeek_json
 from stream_ids.flows.record import Flows
-from stream_ids.models.model import Model
+from stream_ids.models.ensemble import Ensemble
 from stream_ids.models.training import TrainOptions, train
 from stream_ids.pipeline.calibration.adapt import Calibration, calibrate
 from stream_ids.pipeline.calibration.report import describe
@@ -28,9 +28,15 @@ from stream_ids.runtime.settings import Settings
 MALWARE = {"Mirai": "iot23-34-1", "Remcos": "ctu-sme-11-win7"}
 INFECTED = ("botnet-4", "iot23-34-1")
 BUDGET = 0.001
+BEFORE_AND_AFTER = (
+    "False positives before",
+    "Detection before",
+    "False positives after",
+    "Detection after",
+)
 
 
-def _calibrated(model: Model, flows: Flows) -> Calibration:
+def _calibrated(model: Ensemble, flows: Flows) -> Calibration:
     hidden = Flows(flows.rows, flows.ids)
     return calibrate(model, draw_sample([hidden], model), Home(Settings().home_nets), BUDGET)
 
@@ -39,7 +45,7 @@ def _is_attack(labels: np.ndarray) -> np.ndarray:
     return ~np.isin(labels, [b"", b"normal"])
 
 
-def _tally(model: Model, flows: Flows) -> np.ndarray:
+def _tally(model: Ensemble, flows: Flows) -> np.ndarray:
     """False alarms, benign flows, detections and attack flows. The windows start empty."""
     examples = described(flows)
     flagged = model.predict(examples.columns).labels > 0
@@ -52,7 +58,7 @@ def _rates(tally: np.ndarray) -> tuple[str, str]:
     return f"{alarms / benign:.2%} ({alarms:,} of {benign:,})", f"{found / attacks:.2%}"
 
 
-def on_captures(data: Path, starter: Model) -> str:
+def on_captures(data: Path, starter: Ensemble) -> str:
     halves = []
     for name in NORMAL_DAYS:
         flows = read_capture(capture_path(data, name))
@@ -65,13 +71,13 @@ def on_captures(data: Path, starter: Model) -> str:
     )
     named = zip((*NORMAL_DAYS, "pooled"), (*tallies, tallies.sum(axis=0)), strict=True)
     rows = [(name, *_rates(before), *_rates(after)) for name, (before, after) in named]
-    header = ("Second half of", "False positives before", "Detection before", "False positives after", "Detection after")  # fmt: skip
+    header = ("Second half of", *BEFORE_AND_AFTER)
     return "\n\n".join(
         [table(header, rows), _poisoned(data, starter, halves), _infected(data, starter)]
     )
 
 
-def _poisoned(data: Path, starter: Model, halves: list[tuple[Flows, Flows]]) -> str:
+def _poisoned(data: Path, starter: Ensemble, halves: list[tuple[Flows, Flows]]) -> str:
     rows = []
     for malware, capture in MALWARE.items():
         source = read_capture(capture_path(data, capture))
@@ -86,7 +92,14 @@ def _poisoned(data: Path, starter: Model, halves: list[tuple[Flows, Flows]]) -> 
             before = np.divide(*_tally(starter, source)[2:])
             shares = (f"{value:.2%}" for value in (min(aside), before, min(found)))
             rows.append((f"{malware}, {share:.0%}", *shares, *_rates(tally)))
-    header = ("Mixed in", "Set aside", "Its detection before", "After", "False positives", "Detection")  # fmt: skip
+    header = (
+        "Mixed in",
+        "Set aside",
+        "Its detection before",
+        "After",
+        "False positives",
+        "Detection",
+    )
     return table(header, rows)
 
 
@@ -101,7 +114,7 @@ def _mixed(flows: Flows, source: Flows, share: float) -> Flows:
     return Flows.concat([flows, planted])[np.argsort(places, kind="stable")]
 
 
-def _infected(data: Path, starter: Model) -> str:
+def _infected(data: Path, starter: Ensemble) -> str:
     rows = []
     for name in INFECTED:
         flows = read_capture(capture_path(data, name))
@@ -131,7 +144,7 @@ def unlearning(data: Path) -> str:
         result = _calibrated(model, seen)
         tallies = (_tally(each, test) for each in (model, result.model))
         rows.append((str(seed), *(rate for tally in tallies for rate in _rates(tally))))
-    header = ("Office", "False positives before", "Detection before", "False positives after", "Detection after")  # fmt: skip
+    header = ("Office", *BEFORE_AND_AFTER)
     return table(header, rows)
 
 

@@ -19,7 +19,7 @@ LABEL_SHARES = {"frozen": 0.0, "updated with 1% of the labels": 0.01, "updated":
 
 
 def luflow(folder: Path) -> str:
-    """Each chunk is judged before it is learnt from. Outliers have no label and are never learnt."""
+    """Each chunk is judged before it is learnt from. Outliers have no label to learn."""
     july, *later = sorted(folder.glob("*.csv.gz"))
     data = load_dataset([july])
     first = train(data.columns, data.labels, TrainOptions(device="cpu"))

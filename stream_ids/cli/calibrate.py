@@ -9,8 +9,7 @@ import typer
 
 from stream_ids.cli import labelled
 from stream_ids.cli.terminal import progress
-from stream_ids.cli.train import _check_out
-from stream_ids.cli.update import ModelFolder
+from stream_ids.cli.update import ModelFolder, starting_model
 from stream_ids.errors import InputError, ModelError
 
 if TYPE_CHECKING:
@@ -52,7 +51,7 @@ def calibrate(
     from stream_ids.alerts.direction import Home
     from stream_ids.cli.calibration_text import readable
     from stream_ids.flows.files import expand
-    from stream_ids.models.bundle import load_model, save_model
+    from stream_ids.models.bundle import save_model
     from stream_ids.pipeline.calibration import adapt, report, sample
     from stream_ids.pipeline.datasets import Omissions
     from stream_ids.pipeline.inputs import are_flow_features
@@ -63,8 +62,8 @@ def calibrate(
     if hours is not None and not 0 < hours <= MAX_HOURS:
         raise InputError(f"--hours must be above 0 and at most {MAX_HOURS}, not {hours:g}")
     settings, share, rules = load_settings(), _share(budget), list(map(_rule, benign or ()))
-    _check_out(out)
-    model = load_model(folder or settings.model, device or settings.device)
+    labelled.check_out(out)
+    model = starting_model(folder, settings, device).ensemble("calibrate")
     if not are_flow_features(model.inputs):
         raise ModelError(
             "this model reads a table's own columns, and calibration needs flows, whose hosts and "

@@ -47,6 +47,12 @@ def _overview(report: Report) -> Iterator[str]:
         counts = (report[key][name] for name in ("flows", "flagged_before", "flagged_after"))
         table.append((title, *(f"{count:,}" for count in counts)))  # type: ignore[arg-type]
     yield aligned(table, right=(1, 2, 3))
+    before, after = (report["set_aside"][f"flagged_{when}"] for when in ("before", "after"))
+    if after < WORRYING_RETENTION * before:
+        yield (
+            f"WARNING: {before - after:,} fewer of the flows that were set aside are flagged now,\n"
+            "because they resemble traffic that was learnt. Look through them below."
+        )
     if not report["home_known"]:
         yield (
             "No address is in the home networks, so your hosts were guessed from their traffic.\n"

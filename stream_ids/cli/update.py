@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from stream_ids.cli import labelled
-from stream_ids.cli.labelled import aligned, split_names
-from stream_ids.cli.terminal import progress
-from stream_ids.cli.train import _check_out
+from stream_ids.cli.labelled import aligned
+from stream_ids.cli.terminal import progress, stderr
 from stream_ids.errors import InputError
 
 if TYPE_CHECKING:
     import numpy as np
 
+    from stream_ids.models.ensemble import Ensemble
     from stream_ids.models.model import Model
     from stream_ids.runtime.settings import Settings
 
@@ -26,7 +26,7 @@ MAX_CORRECTIONS = 200
 
 ModelFolder = Annotated[
     Path | None,
-    typer.Option("--model", metavar="DIR", help="Default: the MODEL setting, else the starter."),
+    typer.Option("--model", metavar="DIR", help="Default: the model that the workers would run."),
 ]
 
 
@@ -52,8 +52,7 @@ def update(
     from stream_ids.cli.calibration_text import retention_text, saved_text
     from stream_ids.cli.outputs import stored_bytes
     from stream_ids.flows.files import expand
-    from stream_ids.flows.tables.classes import Labelling
-    from stream_ids.models.bundle import load_model, save_model
+    from stream_ids.models.bundle import save_model
     from stream_ids.models.update import derived, retention
     from stream_ids.pipeline.datasets import Omissions, Reading, labelled_batches
     from stream_ids.runtime.settings import load_settings
@@ -63,17 +62,13 @@ def update(
     if not 0 < forget <= 1:
         raise InputError(f"--forget must be above 0 and at most 1, not {forget:g}")
     settings = load_settings()
-    _check_out(out)
-    parent = load_model(folder or settings.model, device or settings.device)
+    labelled.check_out(out)
+    parent = starting_model(folder, settings, device).ensemble("update")
     course = _Course(parent, forget)
     marks = _marks(settings, parent) if from_console else None
     if files:
-        labelling = Labelling(
-            label or parent.provenance.get("label"),
-            split_names(normal) or parent.provenance.get("normal", ()),
-        )
         paths, omissions = expand(files), Omissions()
-        reading = Reading(labelling, field_map=settings.field_map)
+        reading = Reading(labelled.as_trained(parent, label, normal), field_map=settings.field_map)
         with progress("Learning", stored_bytes(paths)) as advance:
             batches = labelled_batches(paths, parent.inputs, reading, omissions, advance)
             for number, chunk in enumerate(_chunks(batches)):
@@ -88,7 +83,28 @@ def update(
     typer.echo("\n\n".join(filter(None, (*parts, saved_text(model.version, out)))))
 
 
-def _marks(settings: "Settings", model: "Model") -> "Batch":
+def starting_model(folder: Path | None, settings: "Settings", device: str | None) -> "Model":
+    """With no folder, the workers' model: building on another would undo its lessons."""
+    from stream_ids.models.bundle import load_model
+
+    device = device or settings.device
+    if folder is None and settings.redis_url:
+        from redis import RedisError
+
+        from stream_ids.runtime.store.models import ModelRegistry
+
+        try:
+            if version := (registry := ModelRegistry(settings)).active():
+                stderr.print(f"Starting from the registry's active model, {version}")
+                return registry.load(version, device)
+        except RedisError as error:
+            raise InputError(
+                f"cannot ask Redis for the active model; give --model ({error})"
+            ) from None
+    return load_model(folder or settings.model, device)
+
+
+def _marks(settings: "Settings", model: "Ensemble") -> "Batch":
     from redis import RedisError
 
     from stream_ids.runtime.store.labels import labelled_flows
@@ -120,7 +136,7 @@ def _chunks(batches: Iterable["Batch"]) -> Iterator["Batch"]:
 class _Course:
     """A model as it learns, and how many rows got their label before and after each chunk."""
 
-    def __init__(self, parent: "Model", forget: float) -> None:
+    def __init__(self, parent: "Ensemble", forget: float) -> None:
         self.parent, self.model, self._forget = parent, parent, forget
         self.rows: Counter[str] = Counter()
         self._before: Counter[str] = Counter()
@@ -147,7 +163,7 @@ class _Course:
         )
 
 
-def _right(model: "Model", columns: dict[str, "np.ndarray"], labels: "np.ndarray") -> list[str]:
+def _right(model: "Ensemble", columns: dict[str, "np.ndarray"], labels: "np.ndarray") -> list[str]:
     import numpy as np
 
     given = np.array(model.labels)[model.predict(columns).labels]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stream_ids.models.model import Model
+from stream_ids.models.ensemble import Ensemble
 from stream_ids.models.summary import BINS, histogram
 
 WINDOW = 8192  # sampled flows
@@ -15,7 +15,7 @@ FLOOR = 1e-4
 class DriftMeter:
     """Keeps the first flows, then one in `STRIDE`. One thread may add while another reads."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Ensemble) -> None:
         self._model = model
         self._samples = np.zeros((len(model.scaler.sources), WINDOW), np.float32)
         self._taken = 0

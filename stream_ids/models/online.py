@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_ids.models.detector import Detector
+from stream_ids.models.ensemble import Ensemble
 from stream_ids.models.equations import NormalEquations
-from stream_ids.models.model import Model
 from stream_ids.models.neurons import MAX_RIVALS, layer_from_pairs
 from stream_ids.models.novelty import corrupted
 
@@ -42,13 +42,13 @@ class Rows(NamedTuple):
 
 @dataclass(frozen=True)
 class OnlineElms:
-    model: Model
+    model: Ensemble
     forget: float
     landmarks: Rows
 
     def known_class(self, label: int, rows: Rows) -> Detector:
         detector = self.model.detectors[label]
-        if detector.hard:
+        if detector.exact:
             return self._least_squares(detector, rows, label)
         # The rows of a landmark inside the margin are in the equations already.
         clear = self.landmarks.targets(label) * detector.score(self.landmarks.x) >= 1

@@ -8,7 +8,7 @@ from scipy.special import log_softmax, softmax
 
 from stream_ids.models.decision import Softmax
 from stream_ids.models.detector import Detector
-from stream_ids.models.model import Model
+from stream_ids.models.ensemble import Ensemble
 from stream_ids.models.online import Rows
 from stream_ids.models.softmax import PRIOR_GAIN, PRIOR_STRENGTH
 
@@ -16,7 +16,7 @@ DRAWS_PER_CLASS = 400
 
 
 def refitted_softmax(
-    model: Model,
+    model: Ensemble,
     detectors: Sequence[Detector],
     rows: Rows,
     landmarks: Rows,
@@ -52,7 +52,7 @@ def refitted_softmax(
 
 
 def _moved(
-    model: Model,
+    model: Ensemble,
     detectors: Sequence[Detector],
     landmarks: Rows,
     before: np.ndarray,

@@ -1,6 +1,6 @@
 """Learn from more labelled rows, in closed form and without the original training data."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -9,25 +9,22 @@ import numpy as np
 from stream_ids.errors import ModelError
 from stream_ids.features.scaling import Columns
 from stream_ids.models.decision import UNKNOWN_ATTACK
-from stream_ids.models.model import Model
+from stream_ids.models.ensemble import Ensemble
 from stream_ids.models.online import OnlineElms, Rows
 from stream_ids.models.options import as_json
 from stream_ids.models.refit import refitted_softmax
 from stream_ids.models.samples import MAX_CLASSES, check_input
+from stream_ids.models.sequels import sequels
 from stream_ids.models.summary import histogram, summarise
 
 CHUNK_ROWS = 50_000
 SAMPLED_ROWS = 4000  # of each class in a chunk, where a sample serves as well as all rows
 INSIST_WEIGHTS = (8, 32, 128, 512, 2048, 8192)
 INSIST_CONFIDENCE = 0.9
-SEQUELS = (1, 1.5, 2, 3, 5, 10, 30)
-_RUNNING_TOTALS = ("host.service_visits", "host.retries_1d", "host.worked_1d")
-_OTHER_WORK = ("host.peers_5m", "host.ports_5m", "host.worked_1d", "host.worked_peers_1d")
-_PACED = ("host.flows_5m", "host.service_flows_5m")
 
 
 def update(
-    model: Model,
+    model: Ensemble,
     columns: Columns,
     labels: np.ndarray,
     *,
@@ -35,7 +32,7 @@ def update(
     forget: float = 1.0,
     insist: bool = False,
     provenance: Mapping[str, Any] | None = None,
-) -> Model:
+) -> Ensemble:
     """A new version that has also learnt these rows. A label that it never saw becomes a class.
 
     A row of weight 2 counts as two training rows. What was learnt before keeps the share `forget`
@@ -58,7 +55,7 @@ def update(
     return derived(learnt, model, {"made_by": "update", "rows": len(used), **(provenance or {})})
 
 
-def derived(model: Model, parent: Model, provenance: Mapping[str, Any]) -> Model:
+def derived(model: Ensemble, parent: Ensemble, provenance: Mapping[str, Any]) -> Ensemble:
     """`model` with its parent on record. The record does not grow from version to version."""
     origin = parent.provenance.get("origin") or {"version": parent.version, **parent.provenance}
     # `evaluate` reads labels as they were read in training.
@@ -68,8 +65,8 @@ def derived(model: Model, parent: Model, provenance: Mapping[str, Any]) -> Model
 
 
 def learn(
-    model: Model, x: np.ndarray, labels: np.ndarray, weights: np.ndarray, forget: float = 1.0
-) -> Model:
+    model: Ensemble, x: np.ndarray, labels: np.ndarray, weights: np.ndarray, forget: float = 1.0
+) -> Ensemble:
     """One chunk of encoded rows."""
     classes, y = _numbered(model.classes, labels)
     known, rng = len(model.classes), np.random.default_rng(len(y))
@@ -100,11 +97,11 @@ def learn(
 
 
 def _insist(
-    model: Model, columns: Columns, labels: np.ndarray, weights: np.ndarray, forget: float
-) -> Model:
+    model: Ensemble, columns: Columns, labels: np.ndarray, weights: np.ndarray, forget: float
+) -> Ensemble:
     x, (_, y) = model.encode(columns), _numbered(model.classes, labels)
-    sequels = [model.encode(each) for each in _sequels(columns, len(y))]
-    copies, taught = 1 + len(sequels), np.hstack([x, *sequels])
+    later = [model.encode(each) for each in sequels(columns, len(y))]
+    copies, taught = 1 + len(later), np.hstack([x, *later])
     shares = np.r_[weights, np.tile(weights / copies, copies - 1)]
     boosts, unsure = np.ones(len(shares)), np.ones(len(shares), bool)
     for boost in INSIST_WEIGHTS:
@@ -120,21 +117,7 @@ def _insist(
     return replace(learnt, summary=replace(learnt.summary, histogram=usual), training=training)
 
 
-def _sequels(columns: Columns, rows: int) -> Iterator[Columns]:
-    """The flows as they will look when their host has gone on longer, and done a little else."""
-    rng = np.random.default_rng(0)
-    if columns.keys() & _RUNNING_TOTALS:
-        for longer in SEQUELS:
-            pace = np.exp(rng.normal(0, 0.4, rows))
-            factors = dict.fromkeys(_RUNNING_TOTALS, longer) | dict.fromkeys(_PACED, pace)
-            added = dict.fromkeys(_OTHER_WORK, rng.poisson(np.log(longer), rows))
-            changed = columns.keys() & {*factors, *added}
-            yield {**columns} | {
-                k: columns[k] * factors.get(k, 1) + added.get(k, 0) for k in changed
-            }
-
-
-def _with_rows(model: Model, classes: tuple[str, ...], y: np.ndarray) -> dict[str, Any]:
+def _with_rows(model: Ensemble, classes: tuple[str, ...], y: np.ndarray) -> dict[str, Any]:
     before, counts = model.training["rows"], np.bincount(y, minlength=len(classes)).tolist()
     rows = {name: before.get(name, 0) + n for name, n in zip(classes, counts, strict=True)}
     return model.training | {"rows": rows}
@@ -155,7 +138,7 @@ def _numbered(classes: tuple[str, ...], labels: np.ndarray) -> tuple[tuple[str, 
     return classes, np.array([classes.index(name) for name in names])[places]
 
 
-def retention(before: Model, after: Model) -> dict[str, float]:
+def retention(before: Ensemble, after: Ensemble) -> dict[str, float]:
     """For each attack class, how much of what `before` flagged in training `after` still flags.
 
     It is estimated on the landmarks, and shows when learning benign rows has cost detection.

@@ -15,6 +15,7 @@ from stream_ids.flows.producers.zeek import zeek_json
 from stream_ids.models.bundle import load_model, save_model
 from stream_ids.runtime.cluster import Cluster
 from stream_ids.runtime.store.incidents import IncidentStore
+from stream_ids.runtime.store.models import ModelRegistry
 from stream_ids.runtime.topics import Topics
 
 
@@ -100,6 +101,17 @@ def test_update_learns_an_analysts_mark(table_model, tmp_path, monkeypatch):
         store.save([incident := made_up_incident("a", samples=samples)])
         store.mark(incident, "false")
         assert re.search(r"normal +1 +0\.0% +100\.0%", run(*command).stdout)
+
+
+def test_update_builds_on_the_active_model(table_model, tmp_path, monkeypatch):
+    with fake_redis() as url:
+        registry, active = ModelRegistry(settings := own_settings(url)), load_model(table_model)
+        registry.push(active)
+        registry.activate(active.version, None)
+        monkeypatch.setenv("STREAM_IDS_REDIS_URL", url)
+        monkeypatch.setenv("STREAM_IDS_APP_ID", settings.app_id)
+        run("update", table_model.with_name("a.csv"), "--out", tmp_path / "out")
+    assert load_model(tmp_path / "out").provenance["parent"] == active.version
 
 
 @pytest.mark.parametrize(

@@ -4,13 +4,13 @@ from functools import cache
 from ipaddress import IPv4Address
 
 import numpy as np
+from support.conversations import answered, syn
 
 from stream_ids.features.flow_features import FLOW_FEATURES
 from stream_ids.flows import record
 from stream_ids.flows.record import Flows
 from stream_ids.models.training import TrainOptions, train
 from stream_ids.pipeline.enrich import Enricher
-from support.conversations import answered, syn
 
 SPAN_S = 20_000
 

@@ -10,7 +10,7 @@ from stream_ids.alerts.direction import Home
 from stream_ids.alerts.rules import Rule, RuleSet
 from stream_ids.flows.record import Flows
 from stream_ids.models.decision import NORMAL, Thresholds, strangeness
-from stream_ids.models.model import Model
+from stream_ids.models.ensemble import Ensemble
 from stream_ids.models.summary import histogram
 from stream_ids.models.thresholds import _exceeded_by as exceeded_by
 from stream_ids.models.update import derived
@@ -22,13 +22,13 @@ from stream_ids.pipeline.calibration.vetting import vet
 # The vetted flows in order of time: learnt, then used for the thresholds, then only checked.
 LEARN_UNTIL, TUNE_UNTIL = 0.6, 0.8
 # Past this a threshold blinds the model, and it is better to say that the budget was missed.
-MAX_ATTACK_THRESHOLD = 0.99
+MAX_ATTACK_THRESHOLD = 0.95
 
 
 @dataclass(frozen=True)
 class Calibration:
-    parent: Model
-    model: Model
+    parent: Ensemble
+    model: Ensemble
     sample: Sample
     budget: float
     groups: pl.DataFrame  # from `vet`
@@ -38,7 +38,7 @@ class Calibration:
 
 
 def calibrate(
-    model: Model, sample: Sample, home: Home, budget: float, benign: Sequence[Rule] = ()
+    model: Ensemble, sample: Sample, home: Home, budget: float, benign: Sequence[Rule] = ()
 ) -> Calibration:
     """`budget` is the share of benign flows that may be flagged; `benign` confirms flows."""
     flows = sample.flows
@@ -72,7 +72,7 @@ def _matching(rules: Sequence[Rule], flows: Flows) -> np.ndarray:
 
 
 def _within_budget(
-    model: Model, scores: np.ndarray, counts: np.ndarray, budget: float
+    model: Ensemble, scores: np.ndarray, counts: np.ndarray, budget: float
 ) -> Thresholds:
     """The model's thresholds, raised if need be. A budget is a ceiling, so none is lowered.
 

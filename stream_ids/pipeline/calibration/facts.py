@@ -17,12 +17,16 @@ GROUP = ("src", *SERVICE, "confirmed")
 PERIODS = 10
 MIN_STEADY_S = 3600
 MIN_ANSWERS = 5
+RETURNS, REGULARS = 3, 10
+_COUNTED = ("notices", "failed", "silent", "answered", "torrent", "hurried", "clockwork",
+            "flagged", "named")  # fmt: skip
 
 
 def flow_table(flows: Flows, home: Home, unknown_label: int, confirmed: np.ndarray) -> pl.DataFrame:
     rows, c = flows.rows, flows.columns
     directions, failed, notice = home.directions(rows), c["flow.failed"] == 1, c["flow.notice"] == 1
     heard = (c["flow.resp_packets"] > 0) | (c["flow.blind"] == 1)
+    empty = (c["flow.orig_packets"] == 0) & (c["flow.resp_packets"] == 0)
     many = (c["host.service_flows_5m"] >= 150) & (c["host.service_flows_per_s"] >= 25)
     heavy = (c["flow.orig_packets_per_s"] >= 3000) & (c["flow.resp_packets"] == 0)
     regular = (c["host.service_regularity"] >= 0.8) & (c["host.service_similarity"] >= 0.8)
@@ -43,6 +47,7 @@ def flow_table(flows: Flows, home: Home, unknown_label: int, confirmed: np.ndarr
         "housekeeping": (c["flow.housekeeping_port"] == 1) & (c["flow.tcp"] == 0),
         "notices": notice,
         "failed": failed,
+        "silent": failed | (empty & ~notice),
         "answered": heard & ~failed & ~notice & (c["flow.orig_packets"] > 0),
         "torrent": many | (heavy & (c["flow.blind"] == 0)),
         "hurried": (c["flow.login_port"] == 1) & (c["host.service_flows_5m"] >= 12),
@@ -66,25 +71,15 @@ def _periods(times: np.ndarray) -> np.ndarray:
 def group_table(flows: pl.DataFrame) -> pl.DataFrame:
     """One row for each group, with facts about its host and its service. `row` lists its flows."""
     col = pl.col
-    counted = (
-        "notices",
-        "failed",
-        "answered",
-        "torrent",
-        "hurried",
-        "clockwork",
-        "flagged",
-        "named",
-    )
     groups = flows.group_by(GROUP, maintain_order=True).agg(
         "row",
         col("flows").sum(),
-        *((col(name) * col("flows")).sum() for name in counted),
+        *((col(name) * col("flows")).sum() for name in _COUNTED),
         col("from_inside", "inbound", "internal").first(),
         col("login", "uncommon", "backend", "housekeeping").first(),
         periods=col("period").n_unique(),
     )
-    answered, failed = col("answered").sum().over("src"), col("failed").sum().over("src")
+    answered, failed = col("answered").sum().over("src"), col("silent").sum().over("src")
     # The peers of a working host answer it. Where the home networks are not set, such hosts with
     # several peers are taken to be the user's own.
     working = (answered >= MIN_ANSWERS) & (answered >= failed)
@@ -95,7 +90,7 @@ def group_table(flows: pl.DataFrame) -> pl.DataFrame:
         host_fails=failed > answered,
         ours=col("from_inside") | (~col("inbound") & (peers >= MIN_ANSWERS)),
         dead=(col("failed") > 0) & (col("answered").sum().over(SERVICE) == 0),
-        clients=(col("answered") > 0).sum().over(SERVICE),
+        regular=(col("answered") >= RETURNS) & (failed == 0),
     )
     dead = col("dead") & ~col("confirmed")
     # A late or stray reply comes from a host that was called first.
@@ -103,6 +98,9 @@ def group_table(flows: pl.DataFrame) -> pl.DataFrame:
         col("dst").filter(col("ours") & (col("answered") + col("failed") > 0)).implode()
     )
     return groups.with_columns(
+        # Probers come once, and knock at closed doors too. A public service has regulars.
+        public=(col("regular").sum().over(SERVICE) >= REGULARS) & ~col("login") & ~col("backend"),
+        knocks=dead.any().over("src"),
         unsolicited=col("inbound") & col("dead") & col("host_fails") & ~called,
         dead_peers=dead.sum().over("src", "proto", "port"),
         dead_peer_share=dead.mean().over("src", "proto", "port"),

@@ -6,12 +6,12 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from stream_ids.models.model import Model
+from stream_ids.models.ensemble import Ensemble
 from stream_ids.models.update import learn
 from stream_ids.pipeline.calibration.facts import by_row
-from stream_ids.pipeline.calibration.vetting import PROBING
+from stream_ids.pipeline.calibration.vetting import PROBING, STRANGER
 
-SCAN = "scan"
+ROUNDS = 3
 MAX_ROWS = 50_000
 MAX_PROBES = 5000
 MAX_GROUP_WEIGHT = 2000
@@ -23,40 +23,46 @@ PROBE_WEIGHT = 5
 
 @dataclass(frozen=True)
 class Lesson:
-    model: Model
+    model: Ensemble
     x: np.ndarray
-    verdicts: np.ndarray
+    attacks: np.ndarray  # each row's class if it is an attack, as a place in the classes, or 0
     weights: np.ndarray
-    probes: np.ndarray  # rows to learn as scans
-    accused: np.ndarray  # rows that the model named an attack, and whose behaviour agrees
+    probes: np.ndarray  # rows that the model missed, to learn as scans
+    accused: np.ndarray  # rows that were flagged and set aside, and have to stay flagged
 
     @classmethod
-    def of(cls, model: Model, x: np.ndarray, verdicts: np.ndarray, groups: pl.DataFrame) -> Self:
-        against, size = pl.col("against"), pl.col("row").list.len()
-        weights = np.minimum(1, MAX_GROUP_WEIGHT / by_row(groups, size))
-        weights[(verdicts > 0) & by_row(groups, pl.col("aside").is_null())] *= MISTAKE_WEIGHT
-        named = (verdicts > 0) & (verdicts < len(model.classes))
-        accused = np.flatnonzero(named & by_row(groups, against.is_not_null()))
+    def of(cls, model: Ensemble, x: np.ndarray, verdicts: np.ndarray, groups: pl.DataFrame) -> Self:
+        against, aside, size = pl.col("against"), pl.col("aside"), pl.col("row").list.len()
+        scan = model.classes.index("scan") if "scan" in model.classes else 0
         probing = by_row(groups, against.eq_missing(PROBING) & pl.col("unsolicited"))
-        probes = np.flatnonzero(probing & ~named & (SCAN in model.classes))
-        weights[probes] *= PROBE_WEIGHT
-        return cls(model, x, verdicts, weights, probes, accused)
+        named = (verdicts > 0) & (verdicts < len(model.classes))
+        attacks = np.where(named, verdicts, scan * probing)
+        intruding = aside.eq_missing(STRANGER) & ~pl.col("public")
+        accused = (verdicts > 0) & (attacks > 0) & by_row(groups, against.is_not_null() | intruding)
+        probes = probing & ~named & (attacks > 0)
 
-    def learn(self, normal: np.ndarray) -> Model:
+        weights = np.minimum(1, MAX_GROUP_WEIGHT / by_row(groups, size))
+        weights[verdicts > 0] *= MISTAKE_WEIGHT
+        weights[probes & (verdicts == 0)] *= PROBE_WEIGHT
+        return cls(model, x, attacks, weights, np.flatnonzero(probes), np.flatnonzero(accused))
+
+    def learn(self, normal: np.ndarray) -> Ensemble:
         """Learn these rows as normal, without losing sight of the attacks beside them."""
         if not len(normal):
             return self.model
-        rows = np.r_[self._some(normal, MAX_ROWS), self._some(self.probes, MAX_PROBES)]
-        labels = np.where(np.isin(rows, self.probes), SCAN, "normal")
-        learnt = learn(self.model, self.x.take(rows, axis=1), labels, self.weights[rows])
-        # Only those that slipped are taught again. Teaching all would spread a false alarm.
-        x = self.x.take(accused := self._some(self.accused, MAX_ROWS), axis=1)
-        lost = accused[learnt.decide(learnt.score(x)).labels == 0]
-        if not len(lost):
-            return learnt
-        labels = np.r_[labels, np.array(self.model.classes)[self.verdicts[lost]]]
-        weights = np.r_[self.weights[rows], MISTAKE_WEIGHT * self.weights[lost]]
-        return learn(self.model, self.x.take(np.r_[rows, lost], axis=1), labels, weights)
+        normal, taught = self._some(normal, MAX_ROWS), self._some(self.probes, MAX_PROBES)
+        accused = self._some(self.accused, MAX_ROWS)
+        watched = self.x.take(accused, axis=1)
+        for _ in range(ROUNDS):
+            rows, y = np.r_[normal, taught], np.r_[np.zeros(len(normal), int), self.attacks[taught]]
+            labels = np.array(self.model.classes)[y]
+            learnt = learn(self.model, self.x.take(rows, axis=1), labels, self.weights[rows])
+            # Only those that slipped are taught. Teaching all would spread a false alarm.
+            lost = np.setdiff1d(accused[learnt.decide(learnt.score(watched)).labels == 0], taught)
+            if not len(lost):
+                break
+            taught = np.r_[taught, lost]
+        return learnt
 
     def _some(self, rows: np.ndarray, most: int) -> np.ndarray:
         lots = np.random.default_rng(0).exponential(size=len(rows)) / self.weights[rows]

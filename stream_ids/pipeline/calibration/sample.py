@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from stream_ids.flows.record import Flows
-from stream_ids.models.model import Model
+from stream_ids.models.ensemble import Ensemble
 from stream_ids.pipeline.enrich import Enricher
 
 MAX_ROWS = 300_000
@@ -25,7 +25,7 @@ class Sample:
     total: int
 
 
-def draw_sample(batches: Iterable[Flows], model: Model, most: int = MAX_ROWS) -> Sample:
+def draw_sample(batches: Iterable[Flows], model: Ensemble, most: int = MAX_ROWS) -> Sample:
     """Priority sampling. It favours flagged flows and quiet hosts, which a flood would bury."""
     enricher, rng = Enricher(), np.random.default_rng(0)
     parts: list[Flows] = []

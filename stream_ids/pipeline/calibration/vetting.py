@@ -16,8 +16,8 @@ REPEATED = 8  # flows; fewer are no pattern
 HABIT_FLOWS = 500
 FEW_HOSTS = 3
 MAJORITY_HOSTS = 5
-PUBLIC_CLIENTS = 10
 FLAGGED_SHARE = 0.2
+CREDIBLE_SHARE = 0.05
 
 # Why a group is set aside.
 PROBING = "probing from outside"
@@ -28,12 +28,14 @@ GUESSING = "opens many logins in minutes"
 DEAD_END = "keeps calling an outside service that seldom answers"
 LONE_CALLS = "keeps calling an uncommon outside port"
 UNVOUCHED = "flagged, and nothing vouches for it"
+FAILING = "from a host that seldom gets an answer"
 SUSPECT = "other traffic of a suspect host"
 # Why a group is learnt.
 CONFIRMED = "confirmed by you"
 COMMON = "many hosts do the same"
 STEADY = "steady and internal"
 INCIDENTAL = "a small part of working traffic"
+VISITOR = "an ordinary visit to a public service"
 ROUTINE = "unanswered names, time or logging"
 UNFAMILIAR = "answered, on a common port, merely unfamiliar"
 UNREMARKABLE = "unremarkable"
@@ -53,15 +55,19 @@ def vet(groups: pl.DataFrame) -> pl.DataFrame:
     groups = groups.with_columns(like=col("flows").sum().over("src", "against"))
     habit = seen & (col("like") >= HABIT_FLOWS)
     habits = col("against").filter(habit).n_unique().over("src")
-    suspect = ((col("flagged") * seen).sum().over("src") >= REPEATED) | (habits >= 2)
+    # On a network where much is unfamiliar, the novelty detector is no witness.
+    calm = col("against").is_null()
+    credible = (col("flagged") * calm).sum() <= CREDIBLE_SHARE * (col("flows") * calm).sum()
+    alarms = pl.when(credible).then("flagged").otherwise("named")
+    suspect = ((alarms * seen).sum().over("src") >= REPEATED) | (habits >= 2)
     groups = groups.with_columns(suspect=suspect).with_columns(vouched=_first(_vouching()))
-    hostile = (col("named") * ~col("confirmed")).sum().over("src") > 0
     aside = _first(
         [
             (col("confirmed"), None),
             (col("against").is_not_null(), col("against")),
             (col("suspect"), SUSPECT),
-            (~col("ours") & (hostile | col("vouched").is_null()), STRANGER),
+            (~col("ours") & col("vouched").is_null(), STRANGER),
+            (col("host_fails") & ~col("internal") & ~col("housekeeping"), FAILING),
             (col("vouched").is_null(), UNVOUCHED),
         ]
     )
@@ -84,7 +90,7 @@ def _most_hosts(members: pl.Expr, *over: str) -> pl.Expr:
 
 
 def _against() -> Cases:
-    failing = col("failed") >= 0.5 * col("flows")
+    failing = col("silent") >= 0.5 * col("flows")
     sweep = (
         ((col("dead_peers") >= SWEPT_PEERS) & (col("dead_peer_share") >= 0.5))
         | (col("dead_ports") >= SWEPT_PORTS)
@@ -115,12 +121,10 @@ def _vouching() -> Cases:
     unfamiliar = (col("named") == 0) & _ANSWERED & ~col("odd") & (col("clockwork") == 0)
     slight = (col("flagged") < FLAGGED_SHARE * col("flows")) & (col("flagged") < REPEATED)
     incidental = (slight & _ANSWERED) | (~_REPEATED & ~(col("odd") & col("dead")))
-    # Outsiders can be as many as they like, so their numbers vouch for little.
-    visitor = (col("clients") >= PUBLIC_CLIENTS) & ~col("login") & ~col("backend")
+    visit = col("public") & ~col("knocks") & _ANSWERED & (col("named") < REPEATED)
     return [
         (col("confirmed"), CONFIRMED),
-        (~col("ours") & visitor & ~flagged, UNREMARKABLE),
-        (~col("ours") & visitor & unfamiliar, UNFAMILIAR),
+        (~col("ours") & visit & (col("clockwork") * flagged == 0), VISITOR),
         (~col("ours"), None),
         (~flagged, UNREMARKABLE),
         (col("working") & common, COMMON),
