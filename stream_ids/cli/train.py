@@ -121,9 +121,6 @@ def train(
     typer.echo(_summary(model, out))
 
 
-_check_out = labelled.check_out
-
-
 def _describe_data(dataset: "Dataset") -> None:
     label = f", classes from {dataset.label_column}" if dataset.label_column else ""
     stderr.print(printable(f"Read {len(dataset.labels):,} labelled rows ({dataset.kind}{label})"))

@@ -7,7 +7,7 @@ from numba import njit
 
 from stream_ids.models.summary import Summary
 
-TILE = 32
+TILE = 128  # Part of the stored form. A shorter loop is not vectorised.
 MAX_CENTRES = 512
 MIN_RADIUS = 0.5
 
@@ -44,18 +44,16 @@ def scope_of(summary: Summary) -> Scope:
 @njit(cache=True, nogil=True)
 def _distances(x: np.ndarray, centres: np.ndarray, enough: np.float32) -> np.ndarray:
     found = np.empty(x.shape[1], np.float32)
-    values, squares = np.empty(len(x), np.float32), np.empty(TILE, np.float32)
+    squares = np.empty(TILE, np.float32)
     for row in range(len(found)):
-        for feature in range(len(x)):
-            values[feature] = x[feature, row]
         nearest = np.float32(np.inf)
         for tile in range(len(centres)):
             for place in range(TILE):
                 squares[place] = 0
-            for feature in range(len(values)):
-                value = values[feature]
+            for feature in range(len(x)):
+                value, theirs = x[feature, row], centres[tile, feature]
                 for place in range(TILE):
-                    gap = centres[tile, feature, place] - value
+                    gap = theirs[place] - value
                     squares[place] += gap * gap
             for place in range(TILE):
                 nearest = min(nearest, squares[place])

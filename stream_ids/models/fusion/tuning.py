@@ -19,6 +19,7 @@ from stream_ids.models.fusion.votes import Votes
 MIN_ROWS_A_SIDE = 20
 MAX_ROWS = 200_000
 ROUNDS = 2
+FALSE_ALARM_COST = 3  # in missed flows, as when a single model's threshold is set
 # No middle is 1: an expert is not silenced, since it may know attacks that these rows lack.
 MIDDLES = (0.5, 0.6, 0.4, 0.7, 0.3, 0.8, 0.2, 0.9, 0.1, 0.95, 0.99, 0.999)
 WIDTHS = (1.0, 1.1, 0.9, 1.25, 0.75, 0.5)
@@ -54,6 +55,9 @@ class _Trial:
 
     def wrong(self, experts: Iterable[Expert]) -> np.ndarray:
         return (self.risk(experts) > UNDECIDED) != self.attack
+
+    def costs(self, experts: Iterable[Expert]) -> np.ndarray:
+        return self.wrong(experts) * np.where(self.attack, 1, FALSE_ALARM_COST)
 
     def tally(self, experts: Iterable[Expert]) -> Tally:
         wrong = self.wrong(experts)
@@ -104,14 +108,14 @@ def _scored(model: FusedModel, batches: Iterable[tuple[Columns, np.ndarray]]) ->
 def _with_fewer_errors(trial: _Trial, experts: list[Expert], place: int) -> Expert:
     """Milder settings are tried first, and give way only to a gain that is not chance."""
     best, others = experts[place], list(experts)
-    usual, wrong = scope_of(best.model.summary).radius, trial.wrong(experts)
+    usual, costs = scope_of(best.model.summary).radius, trial.costs(experts)
     for middle, scale in product(MIDDLES, RADII):
         scope = replace(best.scope, radius=round(usual * scale, 4))
         others[place] = replace(best, scope=scope, membership=_ramp(middle, 1))
-        now_wrong = trial.wrong(others)
-        # McNemar's test, at two standard deviations.
-        if wrong.sum() - now_wrong.sum() > 2 * np.sqrt((wrong != now_wrong).sum()):
-            best, wrong = others[place], now_wrong
+        gains = costs - trial.costs(others)
+        # A paired test, at two standard deviations.
+        if gains.sum() > 2 * np.sqrt(gains @ gains):
+            best, costs = others[place], costs - gains
     return best
 
 
