@@ -68,8 +68,9 @@ def _set_aside(report: Report) -> Iterator[str]:
     for host in aside["hosts"][:SHOWN_HOSTS]:
         role = "" if host["inside"] else " (outside)"
         role += " SUSPECT, possibly infected" * host["suspect"]
-        yield f"  {host['host']}{role}: {host['flows']:,} flows, {host['flagged']:,} flagged"
-        rows = [("  to", _service(g), *_cells(g)) for g in host["groups"][:SHOWN_GROUPS]]
+        yield f"  {host['host']}{role}: {_flows(host)}, {host['flagged']:,} flagged"
+        shown = host["groups"][: SHOWN_GROUPS if host["inside"] else 1]
+        rows = [("  to", _service(group), *_cells(group)) for group in shown]
         yield aligned(rows, right=(2,))
         if host["services"] > len(rows):
             yield f"    and {host['services'] - len(rows):,} more services"
@@ -81,7 +82,7 @@ def _set_aside(report: Report) -> Iterator[str]:
             f"{crowd['probes']:,} probing and {crowd['flagged']:,} flagged"
         )
     if own := [host for host in aside["hosts"] if host["inside"]]:
-        group = own[0]["groups"][0]
+        group = min(own, key=lambda host: host["suspect"])["groups"][0]
         port = "" if group["port"] is None else f",port={group['port']}"
         yield (
             "If you have checked a group and it is benign, run again with it confirmed, as in\n"
@@ -95,6 +96,10 @@ def _unlearnt(report: Report) -> Iterator[str]:
         yield aligned([(g["src"], "to", _service(g), *_cells(g)) for g in groups], right=(3,))
 
 
+def _flows(part: Report) -> str:
+    return f"{part['flows']:,} flow{'s' * (part['flows'] != 1)}"
+
+
 def _service(group: Report) -> str:
     port = "" if group["port"] is None else f"/{group['port']}"
     return f"{group['dst']} {group['proto'] or 'ip'}{port}"
@@ -102,7 +107,7 @@ def _service(group: Report) -> str:
 
 def _cells(group: Report) -> tuple[str, str, str]:
     flagged = f"{group['flagged']:,} as {group['label']}" if group["label"] else "none flagged"
-    return f"{group['flows']:,} flows", flagged, group["why"]
+    return _flows(group), flagged, group["why"]
 
 
 def _thresholds(report: Report) -> Iterator[str]:

@@ -72,7 +72,9 @@ def update(
         with progress("Learning", stored_bytes(paths)) as advance:
             batches = labelled_batches(paths, parent.inputs, reading, omissions, advance)
             for number, chunk in enumerate(_chunks(batches)):
-                course.learn(chunk, insist=number == 0 and len(chunk[1]) <= MAX_CORRECTIONS)
+                few = number == 0 and len(chunk[1]) <= MAX_CORRECTIONS
+                # Least-squares models promise the same result however the rows are cut up.
+                course.learn(chunk, insist=few and not parent.detectors[0].exact)
         labelled.report_omissions(omissions)
     if marks:
         course.learn(marks, insist=True)

@@ -17,7 +17,7 @@ def attack_threshold(scores: np.ndarray, weights: np.ndarray, softmax: Softmax) 
     """
     probabilities = decide(scores, softmax, Thresholds()).probabilities
     best = probabilities[1:].max(axis=0)
-    needed = _exceeded_by(best / (best + probabilities[0]), weights, FALSE_ALARM_BUDGET)
+    needed = exceeded_by(best / (best + probabilities[0]), weights, FALSE_ALARM_BUDGET)
     return float(np.clip(needed, 0.5, MAX_ATTACK_THRESHOLD))
 
 
@@ -29,13 +29,13 @@ def novelty_threshold(
         return None
     passed = decide(scores, softmax, Thresholds(attack)).labels == 0
     values = strangeness(scores)
-    seen = _exceeded_by(np.where(passed, values, values.min()), weights, budget)
+    seen = exceeded_by(np.where(passed, values, values.min()), weights, budget)
     # One new row in n exceeds the highest of n. To be rarer than that, extend an exponential tail.
     top = np.sort(values)[-TAIL_ROWS - 1 :]
     return seen + float(top[1:].mean() - top[0]) * max(-np.log(budget * len(weights)), 0)
 
 
-def _exceeded_by(values: np.ndarray, weights: np.ndarray, share: float) -> float:
+def exceeded_by(values: np.ndarray, weights: np.ndarray, share: float) -> float:
     """The lowest of the values that has at most this share of the weight above it."""
     order = np.argsort(-values, kind="stable")
     place = np.searchsorted(np.cumsum(weights[order]), share * weights.sum(), side="right")

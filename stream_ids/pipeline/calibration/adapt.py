@@ -8,11 +8,12 @@ import polars as pl
 
 from stream_ids.alerts.direction import Home
 from stream_ids.alerts.rules import Rule, RuleSet
+from stream_ids.errors import InputError
 from stream_ids.flows.record import Flows
 from stream_ids.models.decision import NORMAL, Thresholds, strangeness
 from stream_ids.models.ensemble import Ensemble
 from stream_ids.models.summary import histogram
-from stream_ids.models.thresholds import _exceeded_by as exceeded_by
+from stream_ids.models.thresholds import exceeded_by
 from stream_ids.models.update import derived
 from stream_ids.pipeline.calibration.facts import by_row, flow_table, group_table
 from stream_ids.pipeline.calibration.lesson import Lesson
@@ -68,7 +69,13 @@ def calibrate(
 
 def _matching(rules: Sequence[Rule], flows: Flows) -> np.ndarray:
     every = np.ones(len(flows), np.int32)
-    return RuleSet(rules).match(flows.rows, every, (NORMAL, "any"), 0) >= 0
+    confirmed = np.zeros(len(flows), bool)
+    for rule in rules:
+        matched = RuleSet([rule]).match(flows.rows, every, (NORMAL, "any"), 0) >= 0
+        if not matched.any():
+            raise InputError(f"no flow matches {rule.name!r}, which was confirmed as benign")
+        confirmed |= matched
+    return confirmed
 
 
 def _within_budget(

@@ -44,7 +44,7 @@ def draw_sample(batches: Iterable[Flows], model: Ensemble, most: int = MAX_ROWS)
 
     def thin() -> None:
         nonlocal bar
-        priorities = np.concatenate([part.columns[_PRIORITY] for part in parts] or [[]])
+        priorities = np.concatenate([part.columns[_PRIORITY] for part in parts] or [np.empty(0)])
         if len(priorities) > most:
             bar = np.partition(priorities, -most - 1)[-most - 1]
             for place, part in enumerate(parts):

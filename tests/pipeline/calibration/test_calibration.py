@@ -16,6 +16,7 @@ from support.network import (
 
 from stream_ids.alerts.direction import Home
 from stream_ids.alerts.rules import parse_rule
+from stream_ids.errors import InputError
 from stream_ids.flows.record import HAS_ADDRESSES
 from stream_ids.pipeline.calibration import vetting
 from stream_ids.pipeline.calibration.adapt import calibrate
@@ -102,6 +103,8 @@ def test_a_confirmed_group_is_learnt_and_clears_its_host():
     report = describe(result)
     assert not result.aside.any() and report["unlearnt"][0]["why"] == vetting.CONFIRMED
     assert report["vetted"]["flagged_after"] < 0.05 * report["vetted"]["flagged_before"]
+    with pytest.raises(InputError, match="no flow matches 'vpn'"):
+        calibrated(*office(), benign=[rule])
 
 
 def test_a_missed_budget_is_reported():
