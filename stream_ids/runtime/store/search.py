@@ -13,10 +13,10 @@ from stream_ids.runtime.store.terms import patterns
 
 WALKED = 500
 ORDERS = {
-    "severity": ("severity", "conversations", "id"),
-    "updated": ("saved_s", "id"),
-    "seen": ("last_seen", "id"),
-    "flows": ("flows", "id"),
+    "severity": pl.col("severity") * 2**48 + pl.col("conversations"),
+    "updated": pl.col("saved_s"),
+    "seen": pl.col("last_seen").fill_null(float("-inf")),
+    "flows": pl.col("flows"),
 }
 _COLUMNS = {
     **dict.fromkeys(("id", "status", "label", "terms", "block", "mark"), pl.String),
@@ -64,10 +64,8 @@ class IncidentIndex:
 
     def find(self, query: Query, offset: int = 0, limit: int = 50) -> Found:
         """Raises `SearchError`."""
-        order = ORDERS[query.order]
-        matching = self._matching(query).select(*{*order, "severity", "mark"}).collect()
-        ordered = matching.lazy().sort(order, descending=True, nulls_last=True)
-        page = ordered.slice(offset, limit).collect()
+        matching = self._keyed(query)
+        page = _page(matching, offset, limit)
         counts = dict(matching["severity"].value_counts().rows())
         return Found(
             len(matching),
@@ -78,9 +76,7 @@ class IncidentIndex:
 
     def following(self, query: Query, incident_id: str) -> str | None:
         """The id after this one among the first `WALKED`, else the first other one."""
-        order = ORDERS[query.order]
-        ids = self._matching(query).sort(order, descending=True, nulls_last=True).select("id")
-        column = ids.head(WALKED).collect()["id"]
+        column = _page(self._keyed(query), 0, WALKED)["id"]
         place = column.index_of(incident_id)
         candidates = [*column.slice(0 if place is None else place + 1, 1), *column.head(1)]
         return next((each for each in candidates if each != incident_id), None)
@@ -91,6 +87,10 @@ class IncidentIndex:
         blocks = self._matching(Query(since_s=since_s)).filter(wanted).select("block").collect()
         addresses = pl.Series(blocks["block"].str.join(" ").item().split(), dtype=pl.String)
         return (addresses.unique().sort() + "\n").str.join().item()
+
+    def _keyed(self, query: Query) -> pl.DataFrame:
+        columns = ("id", "severity", "mark", ORDERS[query.order].alias("key"))
+        return self._matching(query).select(columns).collect()
 
     def _matching(self, query: Query) -> pl.LazyFrame:
         tests = [pl.col("status") != "merged", pl.col("saved_s") >= query.since_s]
@@ -128,3 +128,13 @@ class IncidentIndex:
         settings, advised = self._store.settings, " ".join(blocks).split()
         allowed = set(block_list(advised, settings.home_nets, settings.never_block).split())
         return [" ".join(allowed.intersection(block.split())) for block in blocks]
+
+
+def _page(rows: pl.DataFrame, offset: int, limit: int) -> pl.DataFrame:
+    """By falling key, then id. Sorting the keys alone, to find the page, is far quicker."""
+    keys = rows["key"].sort(descending=True).slice(offset, limit)
+    if keys.is_empty():
+        return rows.clear()
+    near = rows.lazy().filter(pl.col("key").is_between(keys[-1], keys[0]))
+    before = int((rows["key"] > keys[0]).sum())
+    return near.sort("key", "id", descending=True).slice(offset - before, limit).collect()

@@ -146,3 +146,13 @@ def test_a_later_format_is_refused(settings):
     store.redis.set(store.key("format"), "2")
     with pytest.raises(SettingsError, match="format 2"):
         store.save([made_up_incident("a")])
+
+
+def test_pages_that_split_ties_lose_and_repeat_nothing(settings):
+    store = IncidentStore(settings)
+    index = IncidentIndex(store)
+    stored = [made_up_incident(f"i{n:02}", flows=n * 7 % 4) for n in range(23)]
+    store.save(stored)
+    expected = sorted(stored, key=lambda each: (each.rank, each.incident_id), reverse=True)
+    paged = [name for offset in range(0, 30, 5) for name in ids(index, offset, 5)]
+    assert paged == [each.incident_id for each in expected]
