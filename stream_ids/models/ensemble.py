@@ -87,5 +87,9 @@ class Ensemble(Model):
         moved = tuple(replace(detector, device=device) for detector in self.detectors)
         return replace(self, detectors=moved)
 
+    def description(self) -> dict[str, Any]:
+        own = {"thresholds": vars(self.thresholds), "training": self.training}
+        return super().description() | own
+
     def _detector(self, name: str) -> Detector:
         return {detector.name: detector for detector in self.detectors}[name]

@@ -96,6 +96,12 @@ class Model(ABC):
     @abstractmethod
     def on(self, device: Device) -> Self: ...
 
+    def description(self) -> dict[str, Any]:
+        """What it is and how it was made, as JSON data."""
+        return {
+            name: getattr(self, name) for name in ("version", "classes", "inputs", "provenance")
+        }
+
     def _checked(self, scores: np.ndarray) -> np.ndarray:
         if scores.ndim != 2 or len(scores) != len(self.detectors):
             raise ModelError(f"expected {len(self.detectors)} rows of scores, not {scores.shape}")

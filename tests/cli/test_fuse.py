@@ -85,6 +85,18 @@ def test_scan_advises_and_rejects_what_no_expert_can_read(folder, tmp_path):
     assert guessing["reasons"][0]["feature"] == "failures"
 
 
+def test_a_suppressed_attack_is_allowed(folder, tmp_path):
+    rules = tmp_path / "rules.toml"
+    rules.write_text('version = 1\n[[rule]]\nname = "a"\nreason = "b"\nlabels = ["guessing"]\n')
+    options = ("--model", folder / "fused", "--rules", rules, "--verdicts", tmp_path / "out")
+    run("scan", folder / "mixed.jsonl", *options)
+    advice = {(each["label"], each["action"]) for each in lines(tmp_path / "out")}
+    assert {pair for pair in advice if pair[0] in ("guessing", "flood")} == {
+        ("guessing", "allow"),
+        ("flood", "block"),
+    }
+
+
 def test_a_fused_model_is_not_updated(folder, tmp_path):
     with pytest.raises(StreamIdsError, match=r"update one of .*\(deep, floods, logins\)"):
         run("update", folder / "toy.csv", "--model", folder / "fused", "--out", tmp_path / "new")

@@ -15,6 +15,11 @@ class Shapes(dict[str, str]):
         self.shapes = {flag(shape): shape for shape in map(tuple, shapes)}
         super().__init__(dict.fromkeys(self.shapes, "number") | dict(kinds))
 
+    def __or__(self, other: Mapping[str, str]) -> "Shapes":  # type: ignore[override]
+        """Two models' inputs together. A plain dict would lose the shapes."""
+        theirs = other.shapes if isinstance(other, Shapes) else {}
+        return Shapes({**self, **other}, (self.shapes | theirs).values())
+
 
 def flag(shape: Iterable[str]) -> str:
     """The same in every model, so that a record read for one can be scored by the next."""

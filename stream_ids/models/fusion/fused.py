@@ -128,6 +128,14 @@ class FusedModel(Model):
         moved = tuple(replace(each, model=each.model.on(device)) for each in self.detectors)
         return replace(self, detectors=moved)
 
+    def description(self) -> dict[str, Any]:
+        experts = {
+            each.name: each.model.description()
+            | {"membership": vars(each.membership), "radius": each.scope.radius}
+            for each in self.detectors
+        }
+        return super().description() | {"experts": experts}
+
 
 def weigh(
     votes: Votes, memberships: Sequence[mamdani.Membership]

@@ -1,3 +1,4 @@
+import json
 from dataclasses import replace
 
 import numpy as np
@@ -89,7 +90,8 @@ def test_a_tuned_model_comes_back_whole(tmp_path):
     loaded = load_model(tmp_path / "fused")
     assert loaded.version == model.version == replace(loaded).version != deep.version
     assert list(loaded.experts) == ["deep", "floods", "logins"]
-    assert loaded.experts["floods"].version == expert("floods").version
+    described = json.loads(json.dumps(loaded.description()))
+    assert described["experts"]["floods"]["version"] == expert("floods").version
     pairs = zip(arrays(loaded.predict(columns)), arrays(model.predict(columns)), strict=True)
     assert all(np.array_equal(*pair) for pair in pairs)
 
