@@ -30,4 +30,6 @@ class QuietWorker(faust.Worker):
         for handler in logger.handlers:
             handler.setLevel(logging.NOTSET)
             handler.addFilter(Throttle())
+        # At debug level this one prints whole requests, and with them the SASL password.
+        logging.getLogger("aiokafka.conn").setLevel(max(logger.level, logging.INFO))
         logging.getLogger("stream_ids").setLevel(min(logger.level, logging.INFO))

@@ -16,10 +16,26 @@ from threadpoolctl import threadpool_limits
 from benchmarks.inputs import real_flows, spread, ten_class_model, ten_class_rows
 
 BLOCK_ROWS = 4096
-COLUMNS = (
-    "ts uid id.orig_h id.orig_p id.resp_h id.resp_p proto service duration orig_bytes resp_bytes "
-    "conn_state missed_bytes history orig_pkts orig_ip_bytes resp_pkts resp_ip_bytes"
-).split()  # noqa: SIM905
+COLUMNS = [
+    "ts",
+    "uid",
+    "id.orig_h",
+    "id.orig_p",
+    "id.resp_h",
+    "id.resp_p",
+    "proto",
+    "service",
+    "duration",
+    "orig_bytes",
+    "resp_bytes",
+    "conn_state",
+    "missed_bytes",
+    "history",
+    "orig_pkts",
+    "orig_ip_bytes",
+    "resp_pkts",
+    "resp_ip_bytes",
+]
 # A small parent, since a child's peak memory counts from that of the process that forked it.
 MEASURE = """
 import os, subprocess, sys, time

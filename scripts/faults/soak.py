@@ -29,7 +29,7 @@ def soak(service, minutes):
     probe = head + b'"id.orig_h":"2001:db8::%x:%x"' + tail.partition(b'"')[2]
 
     service.cluster.create(
-        {name: (8, RETENTION) for name in (service.flow_topic, service.settings.verdict_topic)}
+        dict.fromkeys((service.flow_topic, service.settings.verdict_topic), (8, RETENTION))
     )
     worker, producer = (
         service.start_worker().ready(),

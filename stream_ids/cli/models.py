@@ -141,7 +141,7 @@ def promote(
         objections = ["there are no held-out flows to compare on (give --holdout FILE)"]
     if objections and not force:
         raise ModelError(f"not promoted, as {', and '.join(objections)}; --force overrides this")
-    registry.activate(candidate.version, replacing)
+    registry.activate(candidate, replacing)
     untested = "" if comparison else ", without a comparison"
     print(f"Promoted {candidate.version}{untested}. The workers switch within seconds.")
 

@@ -15,6 +15,8 @@ from stream_ids.flows.record import FLOW, Flows
 VERSION = 1
 # Kafka's default limit is 1 MiB a message, headers included.
 MAX_BLOCK_BYTES = 900_000
+# The features topic allows more, since each block costs Faust the same whatever its size.
+MAX_FEATURE_BYTES = 4_000_000
 
 
 class Array(msgspec.Struct, array_like=True):

@@ -13,8 +13,9 @@ from stream_ids.runtime.settings import Settings
 
 log = logging.getLogger("librdkafka")
 
-QUEUE_MESSAGES = 500_000
+FLUSH_AT_MESSAGES = 50_000
 BURST_MESSAGES = 10_000
+REFUSED = {KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError.GROUP_AUTHORIZATION_FAILED}
 
 
 def connection(settings: Settings) -> dict[str, Any]:
@@ -44,11 +45,18 @@ def consumer(settings: Settings, group: str, **extra: Any) -> Consumer:
             "fetch.queue.backoff.ms": 20,
             # The embedded broker holds an empty fetch for the whole wait, even when data arrives.
             "fetch.wait.max.ms": 50 if settings.embedded_broker else 500,
-            "queued.max.messages.kbytes": 32_768,
-            "fetch.max.bytes": 4_194_304,
+            "queued.max.messages.kbytes": 8192,
+            "fetch.max.bytes": 1_048_576,
         }
         | {name.replace("_", "."): value for name, value in extra.items()}
     )
+
+
+def check_read(error: KafkaError, topic: str) -> None:
+    """Raise if a consumer's error will not pass by itself, and log it if it may."""
+    if error.fatal() or error.code() in REFUSED:
+        raise BrokerError(f"cannot read {topic}: {error.str()}")
+    log.warning("Reading %s: %s", topic, error.str())
 
 
 class Sender:
@@ -67,7 +75,6 @@ class Sender:
                 "message.timeout.ms": 0,
                 "compression.type": "lz4",
                 "linger.ms": 5,
-                "queue.buffering.max.messages": QUEUE_MESSAGES,
                 "partitioner": "murmur2_random",
                 "delivery.report.only.error": True,
                 "on_delivery": self._undelivered,
@@ -94,7 +101,7 @@ class Sender:
             deque(map(self._producer.produce, repeat(topic), values[burst], keys[burst]), 0)
 
     def _make_room(self) -> None:
-        if len(self._producer) > QUEUE_MESSAGES // 5:
+        if len(self._producer) > FLUSH_AT_MESSAGES:
             self.flush()
 
     def flush(self, while_waiting: Callable[[], None] | None = None) -> None:

@@ -33,6 +33,11 @@ Partition = tuple[str, int]
 Wanted = Mapping[str, tuple[int, Mapping]]
 
 
+def stamped(partition: Partition, offset: int, source: int) -> TopicPartition:
+    """An offset to commit, which names the topic by more than its name."""
+    return TopicPartition(*partition, offset, str(source))
+
+
 class Cluster:
     """Every method raises `BrokerError` when Kafka does not answer or refuses."""
 
@@ -137,14 +142,23 @@ class Cluster:
         found = self._ask("list offsets of", AdminClient.list_offsets, asked, isolation_level=level)
         return {(at.topic, at.partition): result.offset for at, result in found.items()}
 
-    def committed(self, group: str, partitions: Iterable[Partition]) -> dict[Partition, int]:
-        """The group's offsets, for those partitions on which it has one."""
+    def committed(
+        self, group: str, partitions: Iterable[Partition], sources: Collection[int] = ()
+    ) -> dict[Partition, int]:
+        """The group's offsets, for those partitions on which it has one.
+
+        With `sources`, those that `stamped` for another topic of the same name are left out.
+        """
         if not (asked := [TopicPartition(*partition) for partition in partitions]):
             return {}
         groups = [ConsumerGroupTopicPartitions(group, asked)]
         found = self._ask("read the offsets of", AdminClient.list_consumer_group_offsets, groups)
-        offsets = found[group].topic_partitions
-        return {(at.topic, at.partition): at.offset for at in offsets if at.offset >= 0}
+        return {
+            (at.topic, at.partition): at.offset
+            for at in found[group].topic_partitions
+            if at.offset >= 0
+            and not (sources and at.metadata and at.metadata not in map(str, sources))
+        }
 
     def partitions(self, topics: Iterable[str]) -> list[Partition]:
         counts = self.partition_counts()

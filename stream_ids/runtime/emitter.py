@@ -1,6 +1,7 @@
 """Publish and count what comes of a judged block: verdicts, evidence of attacks, and rejects."""
 
 from collections.abc import Mapping
+from io import BytesIO
 
 import numpy as np
 import prometheus_client
@@ -51,8 +52,7 @@ class Emitter:
                 self.sender.send(Topics(self._settings).evidence, message, None, 0)
         with self._metrics.timing("verdict JSON"):
             ids, lines = triaged.lines()
-            values, keys = lines.split(b"\n"), ids.tolist()
-            values.pop()
+            values, keys = list(map(bytes.rstrip, BytesIO(lines))), ids.tolist()  # beats `split`
         with self._metrics.timing("produce"):
             self.sender.send_all(self._settings.verdict_topic, values, keys)
         _count(self._metrics.verdicts, model.labels, judged.decision.labels)

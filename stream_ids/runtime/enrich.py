@@ -14,6 +14,7 @@ from stream_ids.errors import BrokerError
 from stream_ids.flows.record import Flows
 from stream_ids.pipeline.enrich import with_features
 from stream_ids.pipeline.score import rejects_for, score
+from stream_ids.runtime.blocks import MAX_FEATURE_BYTES
 from stream_ids.runtime.clients import Sender
 from stream_ids.runtime.cluster import Cluster
 from stream_ids.runtime.emitter import Emitter
@@ -30,7 +31,7 @@ log = logging.getLogger(__name__)
 RECORD_EVERY_S = 0.5
 IDLE_S = 0.25
 SCORES_WAIT_S = 0.05
-MAX_BLOCKS_OUT = 6
+MAX_BLOCKS_OUT = 3
 RESEND_AFTER_S = 5
 MAX_SENDS = 12
 
@@ -51,12 +52,18 @@ class Enrich(Stage):
         self._join, self._emitter = join, emitter
         self._log = RoutedLog(settings, cluster, partitions, emitter.sender)
         # Faust reads these, and would need another package for lz4.
-        self._features = Sender(settings, compression_type="none", linger_ms=0)
+        self._features = Sender(
+            settings, compression_type="none", linger_ms=0, message_max_bytes=2 * MAX_FEATURE_BYTES
+        )
         self._requests: queue.SimpleQueue = queue.SimpleQueue()
         self.owned: Collection[int] | None = None  # None during a rebalance
         self._out: deque[Pending | Progress] = deque()
         self._emitted = Progress()
         self._record, self._may_log_repeats = Every(RECORD_EVERY_S), Every(60)
+
+    def beat(self) -> None:
+        if not self._log.commit_failed:
+            super().beat()
 
     def unready(self) -> str:
         return "rebalancing, or restoring host windows" if self.owned is None else ""
@@ -103,6 +110,7 @@ class Enrich(Stage):
 
     def _open(self, partitions: Collection[int]) -> None:
         self._emitted = Progress()
+        self._log.open(())  # at once, so that a stop cannot snapshot what was read and not scored
         while not self.stopping.is_set():
             try:
                 return self._log.open(partitions)

@@ -10,9 +10,11 @@ import numpy as np
 from confluent_kafka import OFFSET_BEGINNING, KafkaError, KafkaException, Message, TopicPartition
 
 from stream_ids.errors import BrokerError
+from stream_ids.flows.outcome import Reject
 from stream_ids.runtime import merge
-from stream_ids.runtime.clients import consumer
-from stream_ids.runtime.cluster import Cluster, Partition
+from stream_ids.runtime.clients import check_read, consumer
+from stream_ids.runtime.cluster import Cluster, Partition, stamped
+from stream_ids.runtime.flow_gaps import Gaps
 from stream_ids.runtime.merge import Lane
 from stream_ids.runtime.settings import Settings
 from stream_ids.runtime.topics import Topics
@@ -22,11 +24,15 @@ log = logging.getLogger(__name__)
 GATHER_S = 0.04
 IDLE_S = 0.5
 FETCH_MESSAGES = 16_384
-REFUSED = {KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError.GROUP_AUTHORIZATION_FAILED}
+EXPIRED = "were deleted before they were read; raise the flow topic's retention or add workers"
+REWOUND = (
+    "came a second time, so the broker has lost the end of this partition; "
+    "any new records that it put at those offsets pass for repeats, and get no verdict"
+)
 
 
 class FlowSource:
-    """`on_expired(lane, first_offset, count)` reports records that were deleted unread.
+    """`on_lost(reject, count)` reports a range of messages that cannot be scored.
 
     `before_commit` must make durable everything that `take` has returned.
     """
@@ -35,22 +41,24 @@ class FlowSource:
         self,
         settings: Settings,
         cluster: Cluster,
-        on_expired: Callable[[Lane, int, int], None],
+        on_lost: Callable[[Reject, int], None],
         before_commit: Callable[[], None],
     ) -> None:
         self.topic_names: dict[int, str] = {}
         self._cluster, self._group = cluster, Topics(settings).ingest_group
-        self._on_expired, self._before_commit = on_expired, before_commit
+        self._on_lost, self._before_commit = on_lost, before_commit
         self._lanes: dict[Partition, Lane] = {}
         self._committed: dict[Partition, int] = {}
         self._unstarted: list[Partition] = []
-        self._fruitless_s = 0.0
+        self._gaps, self._fruitless_s = Gaps(cluster), 0.0
+        self._commit_failed = False
         self._consumer = consumer(
             settings,
             self._group,
             enable_partition_eof=True,
             # Small fetches keep the partitions abreast. A larger message still gets through.
-            max_partition_fetch_bytes=262_144,
+            max_partition_fetch_bytes=131_072,
+            queued_max_messages_kbytes=16_384,
             # How soon a new flow topic, or a new partition of one, is found.
             topic_metadata_refresh_interval_ms=3000,
             partition_assignment_strategy="roundrobin",
@@ -63,6 +71,10 @@ class FlowSource:
     def partitions(self) -> list[Partition]:
         return list(self._lanes)
 
+    @property
+    def healthy(self) -> bool:
+        return not (self._unstarted or self._commit_failed)
+
     def _assigned(self, _consumer: Any, partitions: list[TopicPartition]) -> None:
         self._lanes, self._unstarted = {}, [(at.topic, at.partition) for at in partitions]
         self._consumer.assign([])
@@ -74,8 +86,10 @@ class FlowSource:
         repeats.
         """
         try:
-            self._committed = self._cluster.committed(self._group, self._unstarted)
             sources = {topic: self._source(topic) for topic in dict(self._unstarted)}
+            self._committed = self._cluster.committed(
+                self._group, self._unstarted, sources.values()
+            )
         except BrokerError as error:
             log.warning("Ingest is waiting: %s", error)
             return
@@ -96,6 +110,7 @@ class FlowSource:
     def _revoked(self, _consumer: Any, _partitions: list[TopicPartition]) -> None:
         self.commit()
         self._lanes, self._unstarted = {}, []
+        self._gaps.clear()
 
     def take(self, limit: int) -> merge.Batch | None:
         """The next messages; None if nothing arrives within a moment."""
@@ -156,20 +171,20 @@ class FlowSource:
     def _advance(self, key: Partition, offsets: np.ndarray) -> Lane:
         """The lane, checked against the offsets with which the partition goes on."""
         lane = self._lanes[key]
-        expected = np.r_[
-            offsets[0] if lane.next_offset is None else lane.next_offset, offsets[:-1] + 1
-        ]
-        if offsets[0] < expected[0]:
+        first, expected = int(offsets[0]), lane.next_offset
+        if expected is None and first:
+            log.warning("Reading %s[%d] from offset %d; what came before is deleted", *key, first)
+        elif expected is not None and first < expected:
             if self._source(key[0]) != lane.source:
                 raise BrokerError(f"the topic {key[0]} was deleted and made again; restart")
-            log.warning("%s[%d] went back from %d to %d", *key, expected[0], offsets[0])
-        if len(gaps := np.flatnonzero(offsets > expected)):
-            # Transaction markers and compaction leave gaps too, but not before the log's start.
-            stops = np.minimum(offsets[gaps], self._cluster.starts([key])[key])
-            for first, stop in zip(expected[gaps].tolist(), stops.tolist(), strict=True):
-                if stop > first:
-                    self._on_expired(lane, first, stop - first)
+            self._lose(key, first, expected, "rewound", REWOUND)
+        self._gaps.note(key, first if expected is None else expected, offsets)
         return lane
+
+    def _lose(self, key: Partition, first: int, stop: int, reason: str, why: str) -> None:
+        detail = f"offsets {first} to {stop - 1} {why}"
+        log.error("%s[%d]: %s", *key, detail)
+        self._on_lost(Reject(reason, detail, self._lanes[key].source, key[1], first), stop - first)
 
     def _event(self, message: Message, error: KafkaError) -> None:
         if error.code() == KafkaError._PARTITION_EOF:
@@ -177,30 +192,36 @@ class FlowSource:
                 end = message.offset() or 0
                 lane = self._advance(key, np.array([end]))
                 lane.caught_up, lane.next_offset = True, end
-        elif error.fatal() or error.code() in REFUSED:
-            raise BrokerError(f"cannot read the flow topic: {error.str()}")
         elif error.code() == KafkaError.UNKNOWN_TOPIC_OR_PART:
             log.warning("Waiting for the flow topic %s, which does not exist yet", message.topic())
         else:
-            log.warning("Reading the flow topic: %s", error.str())
+            check_read(error, "the flow topic")
 
     def commit(self) -> None:
         """Record that everything returned by `take` is dealt with."""
-        self._before_commit()
         moved = {
             key: lane.passed_offset
             for key, lane in self._lanes.items()
             if lane.passed_offset is not None and lane.passed_offset != self._committed.get(key)
         }
-        if not moved:
-            return
         try:
-            offsets = [TopicPartition(*key, offset) for key, offset in moved.items()]
-            self._consumer.commit(offsets=offsets, asynchronous=False)
-            self._committed |= moved
+            for key, first, stop in self._gaps.expired():
+                self._lose(key, first, stop, "expired", EXPIRED)
+        except BrokerError as error:
+            return self._postpone(error)
+        self._before_commit()
+        try:
+            if offsets := [stamped(key, at, self._lanes[key].source) for key, at in moved.items()]:
+                self._consumer.commit(offsets=offsets, asynchronous=False)
         except KafkaException as error:
-            # The records are read again, and enrich drops the repeats.
-            log.warning("Could not commit flow offsets: %s", error.args[0].str())
+            return self._postpone(error.args[0].str())
+        self._committed, self._commit_failed = self._committed | moved, False
+        return None
+
+    def _postpone(self, cause: object) -> None:
+        """At worst the records are read again, and enrich drops the repeats."""
+        self._commit_failed = True
+        log.warning("Could not commit flow offsets: %s", cause)
 
     def close(self) -> None:
         self.commit()

@@ -1,15 +1,16 @@
 """Copy the incident topic to Redis. While Redis is away, the topic is the queue."""
 
 import logging
+from typing import Any
 
 import msgspec
-from confluent_kafka import OFFSET_BEGINNING, KafkaException, Message, TopicPartition
+from confluent_kafka import Message, TopicPartition
 from redis import RedisError
 
 from stream_ids.alerts.exports import read_incident
 from stream_ids.alerts.messages import Incident
 from stream_ids.errors import SettingsError
-from stream_ids.runtime.clients import consumer
+from stream_ids.runtime.clients import check_read, consumer
 from stream_ids.runtime.settings import Settings
 from stream_ids.runtime.stage import Every, Stage
 from stream_ids.runtime.store.incidents import IncidentStore
@@ -28,40 +29,45 @@ class IncidentView(Stage):
         super().__init__("incident view")
         self._store = IncidentStore(settings)
         self._tidy, self._may_log = Every(TIDY_EVERY_S), Every(60)
-        group = f"{Topics(settings).incident_group}-view"
-        self._consumer = consumer(
-            settings,
-            group,
-        )
-        self._consumer.subscribe([settings.incident_topic])
+        self._topic = settings.incident_topic
+        self._copied: dict[int, int | None] = {}  # by assigned partition: where we are reading
+        self._consumer = consumer(settings, f"{Topics(settings).incident_group}-view")
+        self._consumer.subscribe([self._topic], on_assign=self._assigned)
+
+    def _assigned(self, _consumer: Any, partitions: list[TopicPartition]) -> None:
+        self._copied = {at.partition: None for at in partitions}
 
     def step(self) -> None:
         self.beat()
-        messages = [m for m in self._consumer.consume(BATCH, WAIT_S) if not m.error()]
-        if not messages and not (self._tidy.due() and self._consumer.assignment()):
-            return
-        try:
-            self._copy(messages)
-        except KafkaException as error:
-            log.warning("Copying incidents to Redis: %s", error.args[0].str())
-
-    def _copy(self, messages: list[Message]) -> None:
-        incidents = self._read([message.value() or b"" for message in messages])
+        messages = self._consumer.consume(BATCH, WAIT_S)
+        for error in filter(None, map(Message.error, messages)):
+            check_read(error, self._topic)
+        if not self._copied or not (messages or self._tidy.due()):
+            return None
         while not self.stopping.is_set():
             try:
-                self._store.save(incidents)
-                if not self._refill() and messages:
-                    ends = {
-                        (m.topic() or "", m.partition() or 0): m.offset() or 0 for m in messages
-                    }
-                    offsets = [TopicPartition(*at, offset + 1) for at, offset in ends.items()]
-                    self._consumer.commit(offsets=offsets, asynchronous=False)
-                return
-            except (RedisError, SettingsError) as error:
+                return self._copy([message for message in messages if not message.error()])
+            except (RedisError, SettingsError) as failure:
                 if self._may_log.due():
-                    log.warning("Incidents will reach the console once Redis is back: %s", error)
+                    log.warning("Incidents will reach the console once Redis is back: %s", failure)
                 self.beat()
                 self.stopping.wait(RETRY_S)
+
+    def _copy(self, messages: list[Message]) -> None:
+        """The offsets are kept in Redis, so that they go back whenever its data does."""
+        redis, name = self._store.redis, self._store.key("view-offsets")
+        found = redis.hmget(name, list(self._copied))
+        stored = {
+            partition: int(at or 0) for partition, at in zip(self._copied, found, strict=True)
+        }
+        if stored != self._copied:
+            self._consumer.assign([TopicPartition(self._topic, *at) for at in stored.items()])
+            self._copied = dict(stored)
+            return
+        self._store.save(self._read([message.value() or b"" for message in messages]))
+        if ends := {each.partition() or 0: (each.offset() or 0) + 1 for each in messages}:
+            redis.hset(name, mapping=ends)
+            self._copied |= ends
 
     def _read(self, values: list[bytes]) -> list[Incident]:
         incidents = []
@@ -72,19 +78,6 @@ class IncidentView(Stage):
                 if self._may_log.due():
                     log.warning("Skipping a message on the incident topic: %s", error)
         return incidents
-
-    def _refill(self) -> bool:
-        """Start again from the oldest message if Redis has lost its data."""
-        redis, emptied = self._store.redis, False
-        for at in self._consumer.assignment():
-            if not redis.sismember(name := self._store.key("view"), at.partition):
-                # Committed first, so that a crash from here on leaves no gap.
-                start = [TopicPartition(at.topic, at.partition, 0)]
-                self._consumer.commit(offsets=start, asynchronous=False)
-                self._consumer.seek(TopicPartition(at.topic, at.partition, OFFSET_BEGINNING))
-                redis.sadd(name, at.partition)
-                emptied = True
-        return emptied
 
     def close(self) -> None:
         self._consumer.close()

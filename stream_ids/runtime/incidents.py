@@ -17,7 +17,7 @@ from stream_ids.errors import BrokerError
 from stream_ids.models.model import Model
 from stream_ids.pipeline.announcer import Announcer
 from stream_ids.runtime import blocks
-from stream_ids.runtime.clients import Sender, consumer
+from stream_ids.runtime.clients import Sender, check_read, consumer
 from stream_ids.runtime.cluster import Cluster
 from stream_ids.runtime.evidence import EvidenceBlock
 from stream_ids.runtime.incident_view import IncidentView
@@ -90,13 +90,14 @@ class Incidents(Stage):
             log.error("%s has no usable snapshot; open incidents start afresh", key[0])
         self._consumer.assign([TopicPartition(*key, offset)])
         self._announcer, self._caught_up, self._unsaved_bytes = announcer, False, 0
-        self._offset, self._committed = offset, min(committed, end)
+        self._offset, self._committed = offset, committed if committed <= end else 0
         self._opened_s = self._saved_s = time.monotonic()
         log.info("Grouping incidents")
 
     def step(self) -> None:
-        self.beat()
-        if self._assigned and not self._announcer:
+        if self._announcer or not self._assigned:
+            self.beat()
+        else:
             try:
                 self._open()
             except BrokerError as error:
@@ -117,10 +118,8 @@ class Incidents(Stage):
                 self._caught_up = True
             elif error.code() == KafkaError._AUTO_OFFSET_RESET:
                 self._announcer = None  # another owner has saved a later state, and trimmed
-            elif error.fatal():
-                raise BrokerError(f"cannot read {self._topics.evidence}: {error.str()}")
             else:
-                log.warning("Reading %s: %s", self._topics.evidence, error.str())
+                check_read(error, self._topics.evidence)
             return
         value, offset = message.value() or b"", message.offset() or 0
         try:

@@ -12,7 +12,7 @@ from stream_ids.runtime import blocks
 from stream_ids.runtime.clients import Sender
 from stream_ids.runtime.cluster import Cluster, Partition
 from stream_ids.runtime.flow_source import FlowSource
-from stream_ids.runtime.merge import Batch, Lane
+from stream_ids.runtime.merge import Batch
 from stream_ids.runtime.metrics import Metrics
 from stream_ids.runtime.rejects import RejectOutlet
 from stream_ids.runtime.settings import Settings
@@ -41,10 +41,10 @@ class Ingest(Stage):
         self._settings, self._cluster, self._metrics = settings, cluster, metrics
         self._topics, self._partitions = Topics(settings), partitions
         self._sender = Sender(settings)
-        self._source = FlowSource(settings, cluster, self._expired, self._sender.flush)
+        self._source = FlowSource(settings, cluster, self._lost, self._sender.flush)
         self.topic_names = self._source.topic_names
         self._rejects = RejectOutlet(settings, self._sender, metrics, self.topic_names)
-        self._commit = Every(COMMIT_EVERY_S)
+        self._commit, self._knows_lag = Every(COMMIT_EVERY_S), True
         self._credit = np.zeros(partitions, int)  # blocks that each partition may still be sent
 
     @property
@@ -62,7 +62,8 @@ class Ingest(Stage):
             self._source.fetch(1, 0)
         if self._commit.due():
             self._source.commit()
-        self.beat()
+        if self._source.healthy and self._knows_lag:
+            self.beat()
 
     def _renew_credit(self) -> bool:
         routed = [(self._topics.routed, number) for number in range(self._partitions)]
@@ -71,8 +72,10 @@ class Ingest(Stage):
             lag = self._cluster.lag(self._topics.enrich_group, routed)
         except BrokerError as error:
             log.warning("Ingest is waiting: %s", error)
+            self._knows_lag = False
             self.stopping.wait(1)
             return False
+        self._knows_lag = True
         self._credit = MAX_LAG_BLOCKS - np.array([lag[partition] for partition in routed])
         return bool(self._credit.min() > 0)
 
@@ -92,15 +95,10 @@ class Ingest(Stage):
             self._metrics.skips.labels(kind).inc(count)
         self._metrics.records.inc(len(decoded.flows) + len(decoded.rejects) + decoded.skips.total())
 
-    def _expired(self, lane: Lane, first_offset: int, count: int) -> None:
-        detail = (
-            f"{count} messages, offsets {first_offset} to {first_offset + count - 1}, were deleted "
-            "before they were read; raise the flow topic's retention or add workers"
-        )
-        log.error("%s[%d]: %s", self.topic_names[lane.source], lane.partition, detail)
-        self._metrics.expired.inc(count)
-        lost = Reject("expired", detail, lane.source, lane.partition, first_offset)
-        self._rejects.send([lost])
+    def _lost(self, reject: Reject, count: int) -> None:
+        self._rejects.send([reject])
+        if reject.reason == "expired":
+            self._metrics.expired.inc(count)
 
     def close(self) -> None:
         self._source.close()

@@ -8,7 +8,7 @@ import numpy as np
 from confluent_kafka import KafkaException
 from redis import RedisError
 
-from stream_ids.errors import ModelError
+from stream_ids.errors import ModelError, SettingsError
 from stream_ids.flows.outcome import LABEL
 from stream_ids.flows.record import POSITION, Flows
 from stream_ids.models.update import update
@@ -60,7 +60,7 @@ class Learner(Stage):
         self._gather(self._enricher.finish())
         try:
             self._learn(Flows.concat(self._gathered))
-        except RedisError as error:
+        except (RedisError, SettingsError) as error:
             log.warning("Cannot store a candidate model yet: %s", error)
             self.stopping.wait(RETRY_S)
             return
@@ -104,9 +104,13 @@ class Learner(Stage):
 
     def _propose(self, columns: dict[str, np.ndarray], labels: np.ndarray) -> bool:
         latest = self._registry.candidate()
-        parent = self._registry.load(latest) if latest else self._model.current
+        version = latest or self._registry.active()
+        parent = self._registry.load(version) if version else self._model.configured
         candidate = update(
-            parent, columns, labels, provenance={"topic": self._settings.label_topic}
+            parent.ensemble("update"),
+            columns,
+            labels,
+            provenance={"topic": self._settings.label_topic},
         )
         if won := self._registry.propose(candidate, latest, f"learnt from {parent.version}"):
             log.info("Candidate model %s has learnt %d more flows", candidate.version, len(labels))

@@ -14,7 +14,7 @@ import numpy as np
 from stream_ids.flows.record import POSITION
 
 # All lanes together hold about this much before the fullest are paused.
-BUFFER_BYTES = 96 << 20
+BUFFER_BYTES = 48 << 20
 BYTES_PER_MESSAGE = 100
 # A partition that is neither caught up nor delivering, say for want of a leader, is waited for
 # only this long.

@@ -12,15 +12,16 @@ from dataclasses import dataclass, field, replace
 
 from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
 
-from stream_ids.errors import BrokerError
+from stream_ids.errors import BrokerError, StreamIdsError
 from stream_ids.flows.place import PLACE, places
 from stream_ids.flows.record import Flows
 from stream_ids.pipeline.shard import Enriched, Shard, by_partition
 from stream_ids.runtime import blocks
-from stream_ids.runtime.clients import Sender, consumer
-from stream_ids.runtime.cluster import Cluster
+from stream_ids.runtime.clients import Sender, check_read, consumer
+from stream_ids.runtime.cluster import Cluster, stamped
 from stream_ids.runtime.settings import Settings
 from stream_ids.runtime.snapshots import Snapshot, Snapshots
+from stream_ids.runtime.stage import Every
 from stream_ids.runtime.ticks import IngestClock
 from stream_ids.runtime.topics import Topics
 
@@ -29,6 +30,8 @@ log = logging.getLogger(__name__)
 # Whichever comes first. Replaying this much takes about a second a partition.
 SNAPSHOT_EVERY_BYTES = 64 << 20
 SNAPSHOT_EVERY_BLOCKS = 5000
+# Kafka forgets an offset of a group without members a week after it was committed.
+RECOMMIT_EVERY_S = 3600
 GATHER_S = 0.005
 MAX_BLOCKS_A_ROUND = 8
 
@@ -84,29 +87,28 @@ class RoutedLog:
         self._settings, self._cluster, self._sender = settings, cluster, sender
         self._topic, self._group = Topics(settings).routed, Topics(settings).enrich_group
         self._partitions = partitions
-        self._snapshots = Snapshots(
-            settings, sender, Topics(settings).state, cluster.source(self._topic)
-        )
+        self._source = cluster.source(self._topic)
+        self._snapshots = Snapshots(settings, sender, Topics(settings).state, self._source)
+        self._recommit, self.commit_failed = Every(RECOMMIT_EVERY_S), False
         self._clock = IngestClock(settings, cluster)
-        # Blocks are compressed, and these limits count them as they are on the wire.
         self._consumer = consumer(
-            settings,
-            self._group,
-            auto_offset_reset="error",
-            max_partition_fetch_bytes=262_144,
-            fetch_max_bytes=2_097_152,
+            settings, self._group, auto_offset_reset="error", max_partition_fetch_bytes=262_144
         )
         self._cursors: dict[int, Cursor] = {}
 
     def open(self, owned: Collection[int]) -> None:
         self._cursors = {}
         self._consumer.unassign()
+        self._recommit, self.commit_failed = Every(RECOMMIT_EVERY_S), False
         if not owned:
             return
+        if self._cluster.source(self._topic) != self._source:
+            raise StreamIdsError(f"the topic {self._topic} was deleted and made again; restart")
         keys = [(self._topic, partition) for partition in owned]
         # In this order: the log's start never passes a snapshot that is already stored.
         starts, snapshots = self._cluster.starts(keys), self._snapshots.load(owned)
-        delivered, ends = self._cluster.committed(self._group, keys), self._cluster.ends(keys)
+        committed = self._cluster.committed(self._group, keys, [self._source])
+        ends = self._cluster.ends(keys)
         for key in keys:
             shard, offset = Shard(key[1], self._partitions), starts[key]
             snapshot = snapshots.pop(key[1], None)
@@ -115,7 +117,9 @@ class RoutedLog:
                 offset = snapshot.offset
             elif offset or snapshot:
                 log.error("%s[%d] has no usable snapshot; its host windows start afresh", *key)
-            self._cursors[key[1]] = Cursor(shard, offset, min(delivered.get(key, 0), ends[key]))
+            # An offset past the end is from before the broker lost the end of the log.
+            delivered = committed.get(key, 0) if committed.get(key, 0) <= ends[key] else 0
+            self._cursors[key[1]] = Cursor(shard, offset, max(offset, delivered))
         self._consumer.assign(
             [
                 TopicPartition(self._topic, n, cursor.next_offset)
@@ -135,9 +139,7 @@ class RoutedLog:
             if error := message.error():
                 if error.code() == KafkaError._AUTO_OFFSET_RESET:
                     raise Displaced
-                if error.fatal():
-                    raise BrokerError(f"cannot read {self._topic}: {error.str()}")
-                log.warning("Reading %s: %s", self._topic, error.str())
+                check_read(error, self._topic)
                 continue
             partition, offset, value = (
                 message.partition() or 0,
@@ -199,13 +201,10 @@ class RoutedLog:
     def record(self, progress: Progress) -> None:
         """The commit order: outputs, then the offsets, then snapshots, then trim behind those."""
         self._sender.flush()
-        try:
-            if progress.offsets:
-                offsets = [TopicPartition(self._topic, *at) for at in progress.offsets.items()]
-                self._consumer.commit(offsets=offsets, asynchronous=False)
-                progress.offsets.clear()
-        except KafkaException as error:
-            log.warning("Could not commit %s, and will retry: %s", self._topic, error.args[0].str())
+        if self._recommit.due():
+            progress.offsets = {n: c.delivered for n, c in self._cursors.items()} | progress.offsets
+        if progress.offsets:
+            self._commit(progress.offsets)
         while progress.snapshots:
             partition, snapshot = progress.snapshots.popitem()
             self._snapshots.save(partition, snapshot)
@@ -214,6 +213,18 @@ class RoutedLog:
                 self._cluster.trim(self._topic, partition, snapshot.offset)
             except BrokerError as error:
                 log.warning("%s", error)
+
+    def _commit(self, offsets: dict[int, int]) -> None:
+        """Empties `offsets` if it succeeds."""
+        for partition, offset in offsets.items():
+            self._cursors[partition].delivered = offset
+        try:
+            stamps = [stamped((self._topic, n), at, self._source) for n, at in offsets.items()]
+            self._consumer.commit(offsets=stamps, asynchronous=False)
+            offsets.clear()
+        except KafkaException as error:
+            log.warning("Could not commit %s, and will retry: %s", self._topic, error.args[0].str())
+        self.commit_failed = bool(offsets)
 
     def close(self) -> None:
         self._consumer.close()

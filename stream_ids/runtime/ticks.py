@@ -29,11 +29,14 @@ class IngestClock:
                 self._probe = now_s, self._cluster.ends(flow_partitions)
             probed_s, ends = self._probe
             done = self._cluster.committed(Topics(self._settings).ingest_group, ends)
+            behind = [at for at, end in ends.items() if done.get(at, 0) < end]
+            # A topic that was made again may never reach its old end.
+            behind = [at for at, end in self._cluster.ends(behind).items() if done.get(at, 0) < end]
         except BrokerError as error:
             log.warning("One-way records wait longer: %s", error)
             self._probe = None
             return None
-        if any(done.get(partition, 0) < end for partition, end in ends.items()):
+        if behind:
             return None
         self._probe = None
         return probed_s

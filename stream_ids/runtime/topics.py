@@ -75,7 +75,7 @@ class Topics:
         return {
             self.routed: DURABLE,
             self.state: COMPACTED,
-            self.features: DISPOSABLE,
+            self.features: DISPOSABLE | {"max.message.bytes": 4 * MIB},
             self.scores: DISPOSABLE,
         }
 

@@ -5,6 +5,7 @@ import gc
 from stream_ids.errors import BrokerError
 from stream_ids.pipeline.inputs import decoder_for
 from stream_ids.pipeline.warm_up import warm_up
+from stream_ids.runtime import memory
 from stream_ids.runtime.cluster import Cluster
 from stream_ids.runtime.emitter import Emitter
 from stream_ids.runtime.enrich import Enrich
@@ -25,6 +26,7 @@ class Worker:
     """Creating one connects to Kafka and creates the topics that are missing."""
 
     def __init__(self, settings: Settings, model: LiveModel, join: Join, metrics: Metrics) -> None:
+        memory.tune()
         self._metrics, self._topics = metrics, Topics(settings)
         decoder, rules = decoder_for(model.configured, settings.field_map), LiveRules(settings)
         self._cluster = cluster = Cluster(settings)
@@ -35,6 +37,7 @@ class Worker:
             raise BrokerError(f"{error} (`stream-ids check` lists the topics to create)") from None
         partitions = cluster.routed_partitions() or settings.partitions
         warm_up(model.configured)
+        gc.freeze()  # what numba has just loaded
         upkeep = Upkeep(settings, model, rules, metrics, self._measure)
         upkeep.exchange()  # so that the first flows meet the active model and the console's rules
 
@@ -73,10 +76,6 @@ class Worker:
         return lag
 
     def start(self) -> None:
-        # A batch is thousands of short-lived objects; by default each one would set off
-        # collections that walk every imported module.
-        gc.freeze()
-        gc.set_threshold(100_000)
         for stage in self._stages:
             stage.start()
 

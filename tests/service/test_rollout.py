@@ -58,7 +58,7 @@ def test_promotion_a_corrupt_model_and_rollback_under_load_lose_no_flow(service)
         every_worker("Scoring partitions")
         assert service.cli("models", "promote", wider[:6]).returncode == 0
         every_worker(f"Switched to model {wider}")
-        registry.activate(corrupt, replacing=wider)
+        registry.redis.rpush(registry.key("model-history"), corrupt)
         every_worker(f"Keeping model {wider}")
         assert workers[0].metrics()["stream_ids_model_refused"][""] == 1
         for _ in range(2):

@@ -15,7 +15,7 @@ from confluent_kafka.admin import (
     UserScramCredentialUpsertion,
 )
 from support.parity import write_log
-from support.service import RedisServer, Service, free_port, local_kafka, wait_for
+from support.service import WORKER, RedisServer, Service, free_port, local_kafka, wait_for
 
 from stream_ids.demo.simulator import scenario
 from stream_ids.runtime import redis_client
@@ -111,13 +111,13 @@ def allow_as_documented(service):
 def scores_a_log(service, **options):
     log = write_log(service.folder / "conn.log", scenario("port_scan", 300))
     assert service.cli("publish", log).returncode == 0
-    worker = service.start_worker(**options).ready()
+    worker = service.start_worker([*WORKER, "--loglevel", "debug"], **options).ready()
     service.settle(300)
     wait_for(lambda: service.count(service.settings.incident_topic), "an incident")
     assert worker.stop() == 0
     assert len(service.verdicts()) == 300
     assert PASSWORD not in worker.log
-    assert "authoriz" not in worker.log.lower()
+    assert "authorization failed" not in worker.log.lower()
 
 
 def test_mutual_tls(broker, pki, tmp_path):

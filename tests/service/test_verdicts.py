@@ -125,3 +125,27 @@ def test_records_that_retention_took_unread_are_reported(service):
     assert (reject["reason"], reject["position"]["offset"]) == ("expired", 10)
     assert worker.total("expired") == 50
     assert len(service.verdicts()) == 50
+
+
+def test_transaction_markers_are_no_loss_and_a_remade_topic_is_no_repeat(service):
+    records = zeek_json(scenario("workstation", 60))
+    service.create_flow_topic(1)
+    producer = service.producer(**{"transactional.id": service.flow_topic})
+    producer.init_transactions(60)
+    for part in (records[:10], records[10:20]):
+        producer.begin_transaction()
+        for record in part:
+            producer.produce(service.flow_topic, record)
+        producer.commit_transaction(60)
+    worker = service.start_worker().ready()
+    service.settle(20)
+    worker.stop()
+
+    admin = AdminClient(connection(service.settings))
+    admin.delete_topics([service.flow_topic])[service.flow_topic].result()
+    wait_for(lambda: not service.cluster.partitions([service.flow_topic]), "the deletion")
+    service.create_flow_topic(1)
+    service.produce(records[20:])
+    service.start_worker().ready()
+    service.settle(60)
+    assert (len(service.verdicts()), service.rejects()) == (60, [])

@@ -26,6 +26,7 @@ from stream_ids.runtime.topics import Topics
 
 ROOT = Path(__file__).resolve().parents[2]
 BIN = Path(sys.executable).parent
+WORKER = (BIN / "faust", "-A", "stream_ids", "worker")
 
 
 def unavailable(what):
@@ -169,7 +170,7 @@ class Service:
             for name, value in (self.options | options).items()
         }
 
-    def start_worker(self, command=(BIN / "faust", "-A", "stream_ids", "worker"), **options):
+    def start_worker(self, command=WORKER, **options):
         log_path = self.folder / f"{self.settings.app_id}-worker-{len(self.workers)}.log"
         self.workers.append(WorkerProcess(command, self.environment(**options), log_path))
         return self.workers[-1]

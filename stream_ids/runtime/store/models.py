@@ -76,11 +76,13 @@ class ModelRegistry(Store):
         """The active version last, after those that `rollback` would return to."""
         return self._list("model-history")
 
-    def activate(self, version: str, replacing: str | None) -> None:
+    def activate(self, model: Model, replacing: str | None) -> None:
+        version = model.version
         if not self._append(
             "model-history", replacing, *([CONFIGURED] * (replacing is None)), version
         ):
             raise ModelError("another promotion or rollback came between; run this again")
+        self.push(model)  # a candidate may have been dropped while it was being judged
         if version not in self._list("model-candidates"):
             self._drop_candidates(keep=0)
 
