@@ -23,6 +23,7 @@ PROGRAMS = {
     "chromium": ("chromium", "chromium"),
     "openssl": ("openssl", "openssl"),
     "git": ("git", "git"),
+    "npm": ("npm", "node"),  # fetches the ECS field list
     "ps": ("procps", "procps"),
 }
 DAEMONS = {

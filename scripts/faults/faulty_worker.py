@@ -3,11 +3,11 @@
 import random
 
 from stream_ids.models.detector import Detector
-from stream_ids.models.model import Model
+from stream_ids.models.ensemble import Ensemble
 
 POISONED_DURATION_S = 4321.5
 _MARK = 7.0
-_encode, _score = Model.encode, Detector.score
+_encode, _score = Ensemble.encode, Detector.score
 
 
 def encode(self, columns):
@@ -27,7 +27,7 @@ def score(self, x):
 def __getattr__(name):
     if name != "app":
         raise AttributeError(name)
-    Model.encode, Detector.score = encode, score
+    Ensemble.encode, Detector.score = encode, score
     from stream_ids import app
 
     return app

@@ -63,8 +63,7 @@ def show(
 
     registry = _registry()
     model = registry.load(registry.resolve(version))
-    names = ("version", "classes", "inputs", "thresholds", "training", "provenance")
-    print(json.dumps({name: getattr(model, name) for name in names}, indent=2, default=vars))
+    print(json.dumps(model.description(), indent=2))
     if out:
         save_model(model, out)
 

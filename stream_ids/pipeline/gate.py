@@ -8,6 +8,7 @@ import numpy as np
 
 from stream_ids.errors import ModelError
 from stream_ids.features.flow_features import FLOW_FEATURES
+from stream_ids.flows.tables.shapes import Shapes
 from stream_ids.models.metrics import Evaluation
 from stream_ids.models.model import Model
 from stream_ids.pipeline.inputs import are_flow_features
@@ -25,6 +26,14 @@ def check_compatible(candidate: Model, running: Model) -> None:
         lacking = [
             name for name, kind in candidate.inputs.items() if running.inputs.get(name) != kind
         ]
+    if (
+        isinstance(running.inputs, Shapes)
+        and not running.inputs.shapes.keys() <= candidate.inputs.keys()
+    ):
+        raise ModelError(
+            f"the model {candidate.version} cannot score every kind of record that the workers "
+            "read; deploy it with STREAM_IDS_MODEL under another STREAM_IDS_APP_ID"
+        )
     if lacking:
         raise ModelError(
             f"the model {candidate.version} needs inputs that the workers do not read "

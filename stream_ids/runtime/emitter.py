@@ -40,11 +40,13 @@ class Emitter:
         self.rejects.send(judged.rejects)
         if not len(judged.flows):
             return
-        if model is not self._model or not self.drift:
-            self._model, self.drift = model, DriftMeter(model)
+        if model is not self._model:
+            self._model = model
+            self.drift = None if model.fused else DriftMeter(model.ensemble("measure drift for"))
             self._triage = Triage(model, self._home, lambda: self._rules.current)
         with self._metrics.timing("rules, evidence and drift"):
-            self.drift.add(x)
+            if self.drift:
+                self.drift.add(x)
             triaged = self._triage(judged)
             for message in (
                 evidence_messages(triaged.evidence, self._routed_id) if triaged.evidence else ()

@@ -46,7 +46,8 @@ class IncidentView(Stage):
             return None
         while not self.stopping.is_set():
             try:
-                return self._copy([message for message in messages if not message.error()])
+                self._copy([message for message in messages if not message.error()])
+                return
             except (RedisError, SettingsError) as failure:
                 if self._may_log.due():
                     log.warning("Incidents will reach the console once Redis is back: %s", failure)

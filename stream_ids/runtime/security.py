@@ -30,7 +30,7 @@ class Security(BaseModel):
     redis_password: SecretStr | None = None
     redis_password_file: Path | None = None
     redis_ca_file: FilePath | None = None
-    console_token: SecretStr | None = Field(None, min_length=1)
+    console_token: SecretStr | None = Field(default=None, min_length=1)
     console_token_file: Path | None = None
 
     @model_validator(mode="before")

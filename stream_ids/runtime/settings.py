@@ -45,25 +45,25 @@ class Settings(BaseSettings, Security):
     incident_topic: Topic = "incidents"
     reject_topic: Topic = "rejects"
     label_topic: Topic | None = None
-    partitions: int = Field(8, ge=1, le=256)
-    session_timeout_s: float = Field(15, ge=6, le=600)
-    stall_timeout_s: float = Field(120, ge=5)
+    partitions: int = Field(default=8, ge=1, le=256)
+    session_timeout_s: float = Field(default=15, ge=6, le=600)
+    stall_timeout_s: float = Field(default=120, ge=5)
     embedded_broker: bool = False
-    block_rows: int = Field(16_384, ge=1, le=65_536)
+    block_rows: int = Field(default=16_384, ge=1, le=65_536)
 
     model: Path | None = None
     device: Literal["auto", "cpu", "gpu"] = "auto"
     home_nets: Annotated[tuple[Network, ...], NoDecode, Listed] = PRIVATE_RANGES  # type: ignore[assignment]
     field_map: dict[str, str] = {}
-    pair_wait_s: float = Field(30, gt=0, le=3600)
+    pair_wait_s: float = Field(default=30, gt=0, le=3600)
 
-    learn_every_s: float = Field(60, gt=0)
+    learn_every_s: float = Field(default=60, gt=0)
     rules_file: Path | None = None
     never_block: Annotated[tuple[Network, ...], NoDecode, Listed] = ()
     incident_format: Literal["native", "ecs", "ocsf"] = "native"
-    incident_idle_s: float = Field(3600, gt=0)
-    incident_retention_days: float = Field(30, gt=0)
-    max_stored_incidents: int = Field(200_000, ge=1)
+    incident_idle_s: float = Field(default=3600, gt=0)
+    incident_retention_days: float = Field(default=30, gt=0)
+    max_stored_incidents: int = Field(default=200_000, ge=1)
 
     @model_validator(mode="after")
     def _topics_are_usable(self) -> Self:
