@@ -3,9 +3,9 @@
 from functools import cache
 
 import numpy as np
+from support.toy_table import toy_model, toy_table
 
 from stream_ids.models.training import TrainOptions, train
-from support.toy_table import toy_model, toy_table
 
 
 def logins(rows=600, seed=0):
