@@ -9,13 +9,18 @@ from stream_ids.flows.outcome import LABEL
 from stream_ids.flows.record import Flows
 from stream_ids.flows.tables.classes import Labelling
 from stream_ids.flows.tables.decoder import TableDecoder
-from stream_ids.models.equations import NormalEquations
 from stream_ids.models.training import TrainOptions, train
 from stream_ids.models.update import update
 from stream_ids.pipeline.datasets import load_dataset
 
 CHUNK_ROWS = 2000
-LABEL_SHARES = {"frozen": 0.0, "updated with 1% of the labels": 0.01, "updated": 1.0}
+# The share of the labels that arrives, and what earlier learning keeps at each chunk.
+RUNS = {
+    "frozen": (0.0, 1.0),
+    "updated with 1% of the labels": (0.01, 1.0),
+    "updated": (1.0, 1.0),
+    "updated, forget 0.9": (1.0, 0.9),
+}
 
 
 def luflow(folder: Path) -> str:
@@ -26,7 +31,7 @@ def luflow(folder: Path) -> str:
     decoder = TableDecoder(first.inputs, Labelling())
     days = {path.name[:10]: Flows.concat([d.flows for d in decoder.read(path)]) for path in later}
     rows = []
-    for name, share in LABEL_SHARES.items():
+    for name, (share, forget) in RUNS.items():
         model, rng = first, np.random.default_rng(0)
         for day, flows in days.items():
             flagged = []
@@ -36,7 +41,7 @@ def luflow(folder: Path) -> str:
                 known = chunk[(chunk.columns[LABEL] != b"") & (rng.random(len(chunk)) < share)]
                 if len(known):
                     inputs = {name: known.columns[name] for name in model.inputs}
-                    model = update(model, inputs, known.columns[LABEL])
+                    model = update(model, inputs, known.columns[LABEL], forget=forget)
             labels, alarms = flows.columns[LABEL], np.concatenate(flagged)
             kinds = (~np.isin(labels, [b"", b"normal"]), labels == b"normal", labels == b"")
             rows.append((name, day, *(f"{alarms[kind].mean():.3%}" for kind in kinds)))
@@ -75,7 +80,7 @@ def stability(updates: int = 10_000) -> str:
         return {"a": a, "b": b}, np.where(a * b + 0.1 * noise > 0.3, "attack", "normal")
 
     columns, truth = draw(20_000)
-    for preset, forget in (("paper", 1.0), ("paper", 0.999), ("default", 1.0), ("default", 0.999)):
+    for preset, forget in (("paper", 1.0), ("default", 0.999)):
         model = first = train(*draw(2000), TrainOptions(preset, hidden=64, device="cpu"))
         chunks = [draw(20) for _ in range(updates)]
         for chunk in chunks:
@@ -85,11 +90,9 @@ def stability(updates: int = 10_000) -> str:
             detector = first.detectors[0]
             x = np.hstack([first.encode(chunk[0]) for chunk in chunks])
             targets = np.where(np.concatenate([chunk[1] for chunk in chunks]) == "normal", 1, -1)
-            weights = np.repeat(forget ** np.arange(updates)[::-1], 20)
-            old, kept = detector.equations(), forget**updates
-            ridge = NormalEquations.ridge(64, first.training["options"]["c"]).matrix
-            start = NormalEquations(kept * old.matrix + (1 - kept) * ridge, kept * old.moment)
-            batch = start.plus(detector.layer, x, targets, weights).solve()
+            batch = (
+                detector.equations().plus(detector.layer, x, targets, np.ones(len(targets))).solve()
+            )
             margins = [detector.layer.fused_margin(x, b) for b in (batch, model.detectors[0].beta)]
             gap = f"{np.abs(margins[0] - margins[1]).max():.1e}"
         right = [np.array(m.labels)[m.predict(columns).labels] == truth for m in (first, model)]

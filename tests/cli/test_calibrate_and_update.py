@@ -107,7 +107,7 @@ def test_update_builds_on_the_active_model(table_model, tmp_path, monkeypatch):
     with fake_redis() as url:
         registry, active = ModelRegistry(settings := own_settings(url)), load_model(table_model)
         registry.push(active)
-        registry.activate(active.version, None)
+        registry.activate(active, None)
         monkeypatch.setenv("STREAM_IDS_REDIS_URL", url)
         monkeypatch.setenv("STREAM_IDS_APP_ID", settings.app_id)
         run("update", table_model.with_name("a.csv"), "--out", tmp_path / "out")

@@ -24,6 +24,8 @@ from stream_ids.pipeline.calibration.vetting import vet
 LEARN_UNTIL, TUNE_UNTIL = 0.6, 0.8
 # Past this a threshold blinds the model, and it is better to say that the budget was missed.
 MAX_ATTACK_THRESHOLD = 0.95
+# So few alarms in a short capture are no reason to give up detection.
+CHANCE_ALARMS = 5
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,7 @@ def calibrate(
     if len(early) and len(tuning):
         trial, counts = lesson.learn(early), flows.columns[WEIGHT][tuning]
         scores = trial.score(x.take(tuning, axis=1))
-        learnt = replace(learnt, thresholds=_within_budget(trial, scores, counts, budget))
+        learnt = replace(learnt, thresholds=within_budget(trial, scores, counts, budget))
 
     # The drift meter sees all traffic, so its reference includes what was set aside.
     summary = replace(learnt.summary, histogram=histogram(x, flows.columns[WEIGHT]))
@@ -78,19 +80,20 @@ def _matching(rules: Sequence[Rule], flows: Flows) -> np.ndarray:
     return confirmed
 
 
-def _within_budget(
+def within_budget(
     model: Ensemble, scores: np.ndarray, counts: np.ndarray, budget: float
 ) -> Thresholds:
     """The model's thresholds, raised if need be. A budget is a ceiling, so none is lowered.
 
     Each of the two may spend a third of it, and the last third is for the traffic to change.
     """
+    share, old = max(budget / 3, CHANCE_ALARMS / len(counts)), model.thresholds
     probabilities = model.decide(scores).probabilities.astype(np.float64)
-    best, old = probabilities[1:].max(axis=0), model.thresholds
-    needed = exceeded_by(best / (best + probabilities[0]), counts, budget / 3) + 1e-4
-    attack = max(old.attack, min(needed, MAX_ATTACK_THRESHOLD))
+    best = probabilities[1:].max(axis=0)
+    odds = best / (best + probabilities[0])
+    attack = max(old.attack, min(exceeded_by(odds, counts, share) + 1e-4, MAX_ATTACK_THRESHOLD))
+    if counts @ (odds > attack) > max(share * counts.sum(), counts @ (odds > old.attack) / 2):
+        attack = old.attack  # It would cost detection and leave most of the alarms.
     if old.novelty is None:
         return Thresholds(attack)
-    return Thresholds(
-        attack, max(old.novelty, exceeded_by(strangeness(scores), counts, budget / 3))
-    )
+    return Thresholds(attack, max(old.novelty, exceeded_by(strangeness(scores), counts, share)))

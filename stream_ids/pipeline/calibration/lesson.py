@@ -17,8 +17,6 @@ MAX_PROBES = 5000
 MAX_GROUP_WEIGHT = 2000
 # Of a row that the model gets wrong, against a training row's 1.
 MISTAKE_WEIGHT = 20
-# Less for a missed probe, because a false alarm costs more.
-PROBE_WEIGHT = 5
 
 
 @dataclass(frozen=True)
@@ -42,8 +40,7 @@ class Lesson:
         probes = probing & ~named & (attacks > 0)
 
         weights = np.minimum(1, MAX_GROUP_WEIGHT / by_row(groups, size))
-        weights[verdicts > 0] *= MISTAKE_WEIGHT
-        weights[probes & (verdicts == 0)] *= PROBE_WEIGHT
+        weights[(verdicts > 0) | probes] *= MISTAKE_WEIGHT
         return cls(model, x, attacks, weights, np.flatnonzero(probes), np.flatnonzero(accused))
 
     def learn(self, normal: np.ndarray) -> Ensemble:

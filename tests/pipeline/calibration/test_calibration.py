@@ -19,7 +19,7 @@ from stream_ids.alerts.rules import parse_rule
 from stream_ids.errors import InputError
 from stream_ids.flows.record import HAS_ADDRESSES
 from stream_ids.pipeline.calibration import vetting
-from stream_ids.pipeline.calibration.adapt import calibrate
+from stream_ids.pipeline.calibration.adapt import calibrate, within_budget
 from stream_ids.pipeline.calibration.report import describe
 from stream_ids.pipeline.calibration.sample import WEIGHT, draw_sample
 from stream_ids.runtime.settings import Settings
@@ -112,6 +112,18 @@ def test_a_missed_budget_is_reported():
     late = [calls(host, SERVER, during=(0.95 * SPAN_S, SPAN_S), count=50) for host in hosts]
     check = describe(calibrated(*office(), *late))["check"]
     assert check["budget_met"] is False and check["false_alarm_rate"] > 0.01
+
+
+@pytest.mark.parametrize(("odd", "raised"), [(3, False), (100, True)])
+def test_thresholds_rise_for_alarms_over_the_budget_but_not_for_a_chance_few(odd, raised):
+    model = jumpy_model()
+    usual = model.score(model.encode(enriched(as_flows(*office())).columns))
+    usual[-1, :odd] += 50
+    thresholds = within_budget(model, usual, np.ones(usual.shape[1]), 0.01)
+    assert thresholds.attack == model.thresholds.attack
+    assert (thresholds.novelty > model.thresholds.novelty + 10) == raised
+    labels = model.with_thresholds(novelty=thresholds.novelty).decide(usual).labels
+    assert (labels > 0).mean() <= 0.01
 
 
 def test_a_public_servers_visitors_are_learnt_and_its_probers_are_not():
