@@ -123,16 +123,16 @@ def _marks(settings: "Settings", model: "Ensemble") -> "Batch":
 def _chunks(batches: Iterable["Batch"]) -> Iterator["Batch"]:
     """Each solution has a fixed cost, so small batches are gathered."""
     from stream_ids.models.update import CHUNK_ROWS
-    from stream_ids.pipeline.datasets import _joined
+    from stream_ids.pipeline.datasets import joined
 
     waiting: list[Batch] = []
     for batch in batches:
         waiting.append(batch)
         if sum(len(labels) for _, labels in waiting) >= CHUNK_ROWS:
-            yield _joined(waiting)
+            yield joined(waiting)
             waiting = []
     if waiting:
-        yield _joined(waiting)
+        yield joined(waiting)
 
 
 class _Course:

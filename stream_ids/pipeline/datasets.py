@@ -94,7 +94,7 @@ def load_dataset(
     reading, omissions = reading or Reading(), Omissions()
     if inputs is not None:
         batches = labelled_batches(paths, inputs, reading, omissions, on_progress)
-        return Dataset(OTHER.name, *_joined(batches), omissions)
+        return Dataset(OTHER.name, *joined(batches), omissions)
     with _stored(paths) as paths:
         logs = [p for p in paths if not reading.as_table and is_flow_log(p, reading.field_map)]
         if len(logs) == len(paths):
@@ -164,11 +164,11 @@ def _load_flows(paths: Sequence[Path], reading: Reading, on_progress: OnProgress
     choices.check(FLOW_FEATURES)
     left_out = {name: DROPPED for name in FLOW_FEATURES if matches(name, choices.drop)}
     inputs = {name: NUMBER for name in FLOW_FEATURES if name not in left_out}
-    columns, labels = _joined(labelled_batches(paths, inputs, reading, omissions, on_progress))
+    columns, labels = joined(labelled_batches(paths, inputs, reading, omissions, on_progress))
     return Dataset("flow log", columns, labels, omissions, reading.labelling.column, left_out)
 
 
-def _joined(batches: Iterable[tuple[Columns, np.ndarray]]) -> tuple[Columns, np.ndarray]:
+def joined(batches: Iterable[tuple[Columns, np.ndarray]]) -> tuple[Columns, np.ndarray]:
     parts, labels = zip(*batches, strict=True)
     columns = {name: np.concatenate([part.pop(name) for part in parts]) for name in list(parts[0])}
     return columns, np.concatenate(labels)

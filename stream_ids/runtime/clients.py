@@ -2,11 +2,12 @@
 
 import logging
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from itertools import repeat
 from typing import Any
 
-from confluent_kafka import Consumer, KafkaError, Message, Producer
+from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer
 
 from stream_ids.errors import BrokerError
 from stream_ids.runtime.settings import Settings
@@ -90,24 +91,32 @@ class Sender:
     def send(
         self, topic: str, value: bytes | None, key: bytes | None = None, partition: int = -1
     ) -> None:
-        self._make_room()
-        self._producer.produce(topic, value, key, partition)
+        with self._producing(topic):
+            self._producer.produce(topic, value, key, partition)
 
     def send_all(self, topic: str, values: Sequence[bytes], keys: Sequence[bytes | None]) -> None:
         for start in range(0, len(values), BURST_MESSAGES):
-            self._make_room()
             burst = slice(start, start + BURST_MESSAGES)
-            # `map` keeps the loop in C.
-            deque(map(self._producer.produce, repeat(topic), values[burst], keys[burst]), 0)
+            with self._producing(topic):
+                # `map` keeps the loop in C.
+                deque(map(self._producer.produce, repeat(topic), values[burst], keys[burst]), 0)
 
-    def _make_room(self) -> None:
+    @contextmanager
+    def _producing(self, topic: str) -> Iterator[None]:
         if len(self._producer) > FLUSH_AT_MESSAGES:
             self.flush()
+        try:
+            yield
+        except KafkaException as error:
+            self.flush()  # an earlier write's failure is the likelier cause
+            raise BrokerError(f"Kafka refused a write to {topic}: {error.args[0].str()}") from None
 
-    def flush(self, while_waiting: Callable[[], None] | None = None) -> None:
+    def flush(self) -> None:
         """Return once everything sent is on the brokers, or raise `BrokerError`."""
-        while self._producer.flush(1.0) and not self._failure:
-            if while_waiting:
-                while_waiting()
+        try:
+            while self._producer.flush(1.0) and not self._failure:
+                pass
+        except KafkaException as error:
+            self._failure = self._failure or f"Kafka refused a write: {error.args[0].str()}"
         if self._failure:
             raise BrokerError(self._failure)

@@ -51,7 +51,7 @@ def test_every_message_comes_once_with_its_position_in_its_partitions_order(time
 
 def test_a_full_lane_is_paused_until_it_is_half_empty():
     full = merge.Lane(7, 0, caught_up=True)
-    full.add([bytes(1 << 20)] * 100, np.arange(100), np.zeros(100, int))
+    full.add([bytes(merge.BUFFER_BYTES // 96)] * 100, np.arange(100), np.zeros(100, int))
     assert full.should_pause(1)
     full.paused = True
     merge.take([full], 30)
