@@ -1,6 +1,7 @@
 """The Faust application that `faust -A stream_ids worker` runs."""
 
 import asyncio
+import faulthandler
 import sys
 from typing import Any
 
@@ -69,6 +70,7 @@ class Application(faust.App):
         self.on_partitions_assigned.connect(self._take_over)  # type: ignore[arg-type]
 
     async def on_first_start(self) -> None:
+        faulthandler.enable(sys.__stderr__ or 2)  # a crash in a C library says where
         # Not calling Faust's own leaves no data folder behind; there are no tables to keep.
         try:
             self._worker = Worker(self._settings, self._model, self._join, self._metrics)

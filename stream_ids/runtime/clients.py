@@ -2,9 +2,9 @@
 
 import logging
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import repeat
+from itertools import islice, repeat
 from typing import Any
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer
@@ -14,7 +14,7 @@ from stream_ids.runtime.settings import Settings
 
 log = logging.getLogger("librdkafka")
 
-FLUSH_AT_MESSAGES = 50_000
+FLUSH_AT_MESSAGES = 30_000
 BURST_MESSAGES = 10_000
 REFUSED = {KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError.GROUP_AUTHORIZATION_FAILED}
 
@@ -94,12 +94,12 @@ class Sender:
         with self._producing(topic):
             self._producer.produce(topic, value, key, partition)
 
-    def send_all(self, topic: str, values: Sequence[bytes], keys: Sequence[bytes | None]) -> None:
-        for start in range(0, len(values), BURST_MESSAGES):
-            burst = slice(start, start + BURST_MESSAGES)
+    def send_all(self, topic: str, values: Iterable[bytes], keys: Sequence[bytes | None]) -> None:
+        # `map` keeps the loop in C.
+        sends = map(self._producer.produce, repeat(topic), values, keys)
+        for _ in range(0, len(keys), BURST_MESSAGES):
             with self._producing(topic):
-                # `map` keeps the loop in C.
-                deque(map(self._producer.produce, repeat(topic), values[burst], keys[burst]), 0)
+                deque(islice(sends, BURST_MESSAGES), 0)
 
     @contextmanager
     def _producing(self, topic: str) -> Iterator[None]:

@@ -1,12 +1,13 @@
 """Questions to the Kafka cluster about topics and offsets, and changes to its topics."""
 
+import threading
 import time
 from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
 from confluent_kafka import (
-    ConsumerGroupTopicPartitions,
+    Consumer,
     IsolationLevel,
     KafkaError,
     KafkaException,
@@ -17,7 +18,7 @@ from confluent_kafka.admin import AdminClient, NewTopic, OffsetSpec
 
 from stream_ids.errors import BrokerError
 from stream_ids.flows.record import source_id
-from stream_ids.runtime.clients import connection
+from stream_ids.runtime.clients import connection, consumer
 from stream_ids.runtime.settings import Settings
 from stream_ids.runtime.topics import Topics
 
@@ -44,6 +45,8 @@ class Cluster:
     def __init__(self, settings: Settings) -> None:
         settings.ssl_context()  # names a bad file more clearly than librdkafka does
         self._settings = settings
+        self._readers: dict[str, Consumer] = {}  # they never join their groups
+        self._reading = threading.Lock()
         self._connect()
 
     def _connect(self) -> None:
@@ -53,7 +56,7 @@ class Cluster:
         self._client = AdminClient(connection(self._settings) | options), errors
 
     def _admin(self) -> tuple[AdminClient, list[KafkaError]]:
-        """After a lost connection, a new client: the old may never find a group's broker again."""
+        """After a failure, a new client, since the old one keeps its stale view of the brokers."""
         admin, errors = self._client
         admin.poll(0)
         if errors:
@@ -151,11 +154,21 @@ class Cluster:
         """
         if not (asked := [TopicPartition(*partition) for partition in partitions]):
             return {}
-        groups = [ConsumerGroupTopicPartitions(group, asked)]
-        found = self._ask("read the offsets of", AdminClient.list_consumer_group_offsets, groups)
+        # The admin client's form of this request may hang for good after a broker restart.
+        try:
+            with self._reading:
+                if group not in self._readers:
+                    self._readers[group] = consumer(self._settings, group)
+                while self._readers[group].poll(0):
+                    pass  # errors, which would pile up
+                found = self._readers[group].committed(asked, timeout=TIMEOUT_S)
+        except KafkaException as error:
+            raise BrokerError(
+                f"cannot read the offsets of {group}: {error.args[0].str()}"
+            ) from None
         return {
             (at.topic, at.partition): at.offset
-            for at in found[group].topic_partitions
+            for at in found
             if at.offset >= 0
             and not (sources and at.metadata and at.metadata not in map(str, sources))
         }

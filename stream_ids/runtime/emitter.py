@@ -54,9 +54,10 @@ class Emitter:
                 self.sender.send(Topics(self._settings).evidence, message, None, 0)
         with self._metrics.timing("verdict JSON"):
             ids, lines = triaged.lines()
-            values, keys = list(map(bytes.rstrip, BytesIO(lines))), ids.tolist()  # beats `split`
         with self._metrics.timing("produce"):
-            self.sender.send_all(self._settings.verdict_topic, values, keys)
+            # One line at a time, each in the memory that the last has just freed.
+            values = map(bytes.rstrip, BytesIO(lines))
+            self.sender.send_all(self._settings.verdict_topic, values, ids.tolist())
         _count(self._metrics.verdicts, model.labels, judged.decision.labels)
         _count(self._metrics.directions, DIRECTIONS, self._home.directions(judged.flows.rows))
         for rule, hits in triaged.hits.items():

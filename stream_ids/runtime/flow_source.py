@@ -3,7 +3,8 @@
 import logging
 import time
 from collections.abc import Callable
-from itertools import pairwise
+from itertools import compress, count, pairwise
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,7 @@ log = logging.getLogger(__name__)
 
 GATHER_S = 0.04
 IDLE_S = 0.5
-FETCH_MESSAGES = 16_384
+FETCH_MESSAGES = 8192
 EXPIRED = "were deleted before they were read; raise the flow topic's retention or add workers"
 REWOUND = (
     "came a second time, so the broker has lost the end of this partition; "
@@ -114,14 +115,13 @@ class FlowSource:
 
     def take(self, limit: int) -> merge.Batch | None:
         """The next messages; None if nothing arrives within a moment."""
-        lanes = self._lanes.values()
-        if sum(len(lane.values) for lane in lanes) >= limit and (batch := merge.take(lanes, limit)):
-            return batch
         started = time.monotonic()
-        if all(lane.caught_up and not lane.values for lane in lanes):
+        if self._idle():
             self.fetch(1, IDLE_S)
-        if not all(lane.caught_up and not lane.values for lane in self._lanes.values()):
-            self.fetch(FETCH_MESSAGES, GATHER_S)
+        deadline = time.monotonic() + GATHER_S
+        while not self._idle() and merge.ready(self._lanes.values()) < limit:
+            if self.fetch(FETCH_MESSAGES, max(0, deadline - time.monotonic())) < FETCH_MESSAGES:
+                break
         batch = merge.take(self._lanes.values(), limit)
         held_up = not batch and any(lane.values for lane in self._lanes.values())
         self._fruitless_s = self._fruitless_s + time.monotonic() - started if held_up else 0
@@ -129,41 +129,50 @@ class FlowSource:
             merge.stop_waiting(self._lanes.values())
         return batch
 
-    def fetch(self, count: int, timeout_s: float) -> None:
-        """Move messages into the lanes. This also keeps us in the consumer group."""
+    def _idle(self) -> bool:
+        return all(lane.caught_up and not lane.values for lane in self._lanes.values())
+
+    def fetch(self, most: int, timeout_s: float) -> int:
+        """Move messages into the lanes, and count them. This also keeps us in the consumer group."""
         if self._unstarted:
             self._start()
-        if messages := self._consumer.consume(count, timeout_s):
+        if messages := self._consumer.consume(most, timeout_s):
             self._sort(messages)
         for key, lane in self._lanes.items():
             if lane.should_pause(len(self._lanes)) != lane.paused:
                 lane.paused = not lane.paused
                 switch = self._consumer.pause if lane.paused else self._consumer.resume
                 switch([TopicPartition(*key)])
+        return len(messages)
 
     def _sort(self, messages: list[Message]) -> None:
-        """Messages come in runs from one partition; an error or end-of-partition stands alone."""
-        count = len(messages)
-        partitions = np.array(list(map(Message.partition, messages)), float)
-        offsets = np.array(list(map(Message.offset, messages)), float)
-        alone = np.fromiter(map(bool, map(Message.error, messages)), bool, count)
-        breaks = (np.diff(partitions) != 0) | (np.diff(offsets) <= 0) | alone[1:] | alone[:-1]
+        """An error or an end of partition stands between the messages, in order."""
+        start = 0
+        for place in compress(count(), map(Message.error, messages)):
+            self._add_runs(messages[start:place])
+            self._event(messages[place])
+            start = place + 1
+        self._add_runs(messages[start:])
+
+    def _add_runs(self, messages: list[Message]) -> None:
+        """Messages come in runs from one partition."""
+        if not (size := len(messages)):
+            return
+        partitions = np.fromiter(map(Message.partition, messages), np.int64, size)
+        offsets = np.fromiter(map(Message.offset, messages), np.int64, size)
+        breaks = (partitions[1:] != partitions[:-1]) | (offsets[1:] <= offsets[:-1])
         if len(self.topic_names) > 1:
-            topics = np.array(list(map(Message.topic, messages)), object)
+            topics = np.fromiter(map(Message.topic, messages), object, size)
             breaks |= topics[1:] != topics[:-1]
-        edges = [0, *(np.flatnonzero(breaks) + 1).tolist(), count]
-        for start, stop in pairwise(edges):
-            if error := messages[start].error():
-                self._event(messages[start], error)
-            else:
-                self._add(messages[start:stop], offsets[start:stop].astype(np.int64))
+        for start, stop in pairwise([0, *(np.flatnonzero(breaks) + 1).tolist(), size]):
+            self._add(messages[start:stop], offsets[start:stop])
 
     def _add(self, run: list[Message], offsets: np.ndarray) -> None:
         key = _partition(run[0])
         if key not in self._lanes:
             return
         lane = self._advance(key, offsets)
-        times_ms = np.array([stamp for _, stamp in map(Message.timestamp, run)], np.int64)
+        times_ms = np.fromiter(map(itemgetter(1), map(Message.timestamp, run)), np.int64, len(run))
         # A stamp from the future would hold its partition back until all the others caught up.
         np.minimum(times_ms, int(time.time() * 1000), out=times_ms)
         lane.add(list(map(Message.value, run)), offsets, times_ms)
@@ -186,7 +195,9 @@ class FlowSource:
         log.error("%s[%d]: %s", *key, detail)
         self._on_lost(Reject(reason, detail, self._lanes[key].source, key[1], first), stop - first)
 
-    def _event(self, message: Message, error: KafkaError) -> None:
+    def _event(self, message: Message) -> None:
+        error = message.error()
+        assert error
         if error.code() == KafkaError._PARTITION_EOF:
             if (key := _partition(message)) in self._lanes:
                 end = message.offset() or 0

@@ -4,8 +4,7 @@ On a backlog, a consumer reads one partition minutes ahead of another. Where pro
 by host, that would scatter each host's flows in time and spoil its windows.
 """
 
-import math
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -34,7 +33,7 @@ class Lane:
     next_offset: int | None = None  # of the next message to fetch
     caught_up: bool = False
     paused: bool = False
-    clock_ms: float = -math.inf
+    clock_ms: int = -2  # Kafka's stamp for "no time" is -1
     held_bytes: float = 0
     values: list[bytes | None] = field(default_factory=list)
     offsets: np.ndarray = field(default_factory=_no_numbers)
@@ -42,7 +41,7 @@ class Lane:
 
     def add(self, values: list[bytes | None], offsets: np.ndarray, times_ms: np.ndarray) -> None:
         # Times are made to rise, so that merging keeps each partition's own order.
-        times_ms = np.maximum.accumulate(np.maximum(times_ms, int(max(self.clock_ms, -1))))
+        times_ms = np.maximum.accumulate(np.maximum(times_ms, self.clock_ms))
         self.values += values
         self.offsets = np.concatenate([self.offsets, offsets])
         self.times_ms = np.concatenate([self.times_ms, times_ms])
@@ -70,16 +69,24 @@ class Batch(NamedTuple):
     published_s: float  # the oldest Kafka timestamp
 
 
-def take(lanes: Iterable[Lane], limit: int) -> Batch | None:
-    """Up to `limit` of the oldest messages that no lane can still undercut."""
-    lanes = list(lanes)
-    horizon_ms = min((lane.clock_ms for lane in lanes if not lane.caught_up), default=math.inf)
-    ready = [
-        (lane, count)
+def _ready_lanes(lanes: Collection[Lane]) -> list[tuple[Lane, int]]:
+    """How many messages of each lane no other lane can still undercut."""
+    horizon_ms = min((lane.clock_ms for lane in lanes if not lane.caught_up), default=1 << 62)
+    counts = (
+        (lane, int(lane.times_ms.searchsorted(horizon_ms, "right")))
         for lane in lanes
         if lane.values
-        and (count := int(np.searchsorted(lane.times_ms[:limit], horizon_ms, "right")))
-    ]
+    )
+    return [(lane, count) for lane, count in counts if count]
+
+
+def ready(lanes: Collection[Lane]) -> int:
+    return sum(count for _, count in _ready_lanes(lanes))
+
+
+def take(lanes: Collection[Lane], limit: int) -> Batch | None:
+    """Up to `limit` of the oldest messages that are ready."""
+    ready = [(lane, min(count, limit)) for lane, count in _ready_lanes(lanes)]
     if not ready:
         return None
     times_ms = np.concatenate([lane.times_ms[:count] for lane, count in ready])

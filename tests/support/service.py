@@ -107,7 +107,7 @@ class WorkerProcess:
         def seen():
             exited = self.process.poll() is not None
             if not (found := self.log.count(text) >= times):
-                assert not exited, f"the worker exited:\n{self.log}"
+                assert not exited, f"the worker exited with {self.process.returncode}:\n{self.log}"
             return found
 
         wait_for(seen, f"{text!r} in {self.log_path}")
