@@ -1,5 +1,7 @@
 """The `stream-ids` command. Each command imports its heavy libraries only when it runs."""
 
+import atexit
+import gc
 import sys
 from importlib import import_module
 
@@ -36,6 +38,10 @@ def build() -> typer.Typer:
 
 
 def main() -> None:
+    # Importing numba makes many lasting objects. Looking through them for garbage, then and again
+    # at exit, would take a third of a short run.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     try:
         build()(prog_name="stream-ids")
     except (StreamIdsError, OSError) as error:

@@ -31,7 +31,7 @@ class IncidentView(Stage):
         self._tidy, self._may_log = Every(TIDY_EVERY_S), Every(60)
         self._topic = settings.incident_topic
         self._copied: dict[int, int | None] = {}  # by assigned partition: where we are reading
-        self._consumer = consumer(settings, f"{Topics(settings).incident_group}-view")
+        self._consumer = consumer(settings, Topics(settings).view_group)
         self._consumer.subscribe([self._topic], on_assign=self._assigned)
 
     def _assigned(self, _consumer: Any, partitions: list[TopicPartition]) -> None:

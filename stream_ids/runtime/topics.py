@@ -1,7 +1,5 @@
 """The names and configuration of the topics and consumer groups that the service uses."""
 
-from dataclasses import dataclass
-
 from stream_ids.runtime.settings import Settings
 
 MIB = 1 << 20
@@ -22,52 +20,16 @@ COMPACTED = {
 }
 
 
-@dataclass(frozen=True)
 class Topics:
-    settings: Settings
-
-    def _own(self, suffix: str) -> str:
-        return f"{self.settings.app_id}-{suffix}"
-
-    @property
-    def routed(self) -> str:
-        return self._own("routed")
-
-    @property
-    def state(self) -> str:
-        return self._own("state")
-
-    @property
-    def features(self) -> str:
-        return self._own("features")
-
-    @property
-    def scores(self) -> str:
-        return self._own("scores")
-
-    @property
-    def evidence(self) -> str:
-        return self._own("evidence")
-
-    @property
-    def incident_state(self) -> str:
-        return self._own("incident-state")
-
-    @property
-    def incident_group(self) -> str:
-        return self._own("incidents")
-
-    @property
-    def label_group(self) -> str:
-        return self._own("labels")
-
-    @property
-    def ingest_group(self) -> str:
-        return self._own("ingest")
-
-    @property
-    def enrich_group(self) -> str:
-        return self._own("enrich")
+    def __init__(self, settings: Settings) -> None:
+        self.settings, app = settings, settings.app_id
+        self.routed, self.state = f"{app}-routed", f"{app}-state"
+        self.features, self.scores = f"{app}-features", f"{app}-scores"
+        self.evidence, self.incident_state = f"{app}-evidence", f"{app}-incident-state"
+        # Faust's own group is the bare application id.
+        self.ingest_group, self.enrich_group = f"{app}-ingest", f"{app}-enrich"
+        self.incident_group, self.view_group = f"{app}-incidents", f"{app}-incidents-view"
+        self.label_group = f"{app}-labels"
 
     @property
     def copartitioned(self) -> dict[str, dict]:
