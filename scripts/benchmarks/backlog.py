@@ -3,22 +3,26 @@
 import json
 import subprocess
 import sys
+import time
 from collections import Counter
+from contextlib import contextmanager
 from itertools import chain, islice
 from pathlib import Path
 from statistics import median
 
 import orjson
 import psutil
+from support.parity import agreement, produce_paced, scan_verdicts
 from support.service import ROOT, wait_for
 
-from benchmarks.inputs import ATTACKS, BASELINE, real_flows, spread
+from benchmarks.inputs import ATTACKS, BASELINE, real_flows, real_records, spread
 from benchmarks.producers import FORMS, Flow
 from stream_ids.demo.simulator import scenario
 from stream_ids.flows.producers.zeek import zeek_json
 from stream_ids.flows.record import Flows
 
 WARM_UP = 2000
+REBALANCE_S = 3  # for a second worker to get its share
 PER_EVENT_FLOWS = 3000
 CLIENT_THREADS, REST = "librdkafka's threads", "Faust, incidents and the rest"
 PRODUCER = {"compression.type": "lz4", "linger.ms": 20, "sticky.partitioning.linger.ms": 0}
@@ -32,15 +36,21 @@ def cpu_s(process):
     return sum(process.cpu_times()[:2])
 
 
+@contextmanager
+def _suspended(processes):
+    for process in processes:
+        process.suspend()
+    yield
+    for process in processes:
+        process.resume()
+
+
 def _drain(service, processes, messages):
     """The CPU that the processes take for a backlog that builds while they are suspended."""
     expected = service.count(service.settings.verdict_topic) + len(messages)
-    for process in processes:
-        process.suspend()
-    service.produce(messages, **PRODUCER)
-    before = sum(map(cpu_s, processes))
-    for process in processes:
-        process.resume()
+    with _suspended(processes):
+        service.produce(messages, **PRODUCER)
+        before = sum(map(cpu_s, processes))
     wait_for(lambda: service.count(service.settings.verdict_topic) >= expected, "verdicts", 600)
     return lambda: sum(map(cpu_s, processes)) - before
 
@@ -64,6 +74,7 @@ def run_workers(bench, messages, count=1):
         service.produce(messages[:WARM_UP])
         for worker in workers:
             worker.ready()
+        time.sleep(REBALANCE_S)
         service.settle(WARM_UP)
         processes = [psutil.Process(worker.process.pid) for worker in workers]
         before = _steps(workers[0])
@@ -98,6 +109,12 @@ def _against_baseline(bench, rates):
     return f"{spread(rates)}: {median(rates) / median(bench.baselines):.2f}x the baseline"
 
 
+def _zeek_rate(bench):
+    while len(bench.zeek_rates) < bench.runs:
+        bench.zeek_rates.append(run_workers(bench, zeek(bench.flows))[0])
+    return median(bench.zeek_rates)
+
+
 def worker(bench):
     """one worker against the baseline, and where its time goes"""
     messages, runs = zeek(bench.flows), []
@@ -105,6 +122,7 @@ def worker(bench):
         run_baseline(bench)
         runs.append(run_workers(bench, messages))
     rates, steps, peaks_mb, attacks = zip(*runs, strict=True)
+    bench.zeek_rates += rates
     yield "Baseline, flows per CPU-second", spread(bench.baselines)
     yield (
         f"Worker, Zeek JSON, {attacks[0]:.0%} of it labelled attack",
@@ -117,11 +135,30 @@ def worker(bench):
 
 def two_workers(bench):
     """total CPU per flow of two workers against one"""
-    messages = zeek(bench.flows)
-    pairs = [
-        [run_workers(bench, messages, count)[0] for count in (1, 2)] for _ in range(bench.runs)
-    ]
-    yield "Two workers against one, CPU per flow", spread([one / two for one, two in pairs], ".2f")
+    messages, one = zeek(bench.flows), _zeek_rate(bench)
+    ratios = [one / run_workers(bench, messages, 2)[0] for _ in range(bench.runs)]
+    yield "Two workers against one, CPU per flow", spread(ratios, ".2f")
+
+
+def unkeyed(bench):
+    """how many labels equal `scan`'s on a backlog of paced traffic that is not keyed by host"""
+    log = bench.folder / "real.json"
+    log.write_bytes(b"\n".join(map(orjson.dumps, real_records())))
+    for count in (1, 2):
+        with bench.service(model="") as service:
+            expected = scan_verdicts(service, log)
+            service.create_flow_topic(8)
+            workers = [service.start_worker() for _ in range(count)]
+            processes = [psutil.Process(worker.ready().process.pid) for worker in workers]
+            time.sleep(REBALANCE_S)
+            with _suspended(processes):
+                produce_paced(service, log.read_bytes().splitlines())
+            service.settle(len(expected))
+            share = agreement(service.verdicts(), expected)
+        yield (
+            f"Labels equal to `scan`'s, {len(expected):,} real flows, workers: {count}",
+            f"{share:.2%}",
+        )
 
 
 def producers(bench):
@@ -130,7 +167,8 @@ def producers(bench):
     def forms():
         for name, form in FORMS.items():
             records = chain.from_iterable(form(Flow(each)) for each in real_flows(bench.flows))
-            yield name, list(map(orjson.dumps, islice(records, bench.flows)))
+            chosen = islice(records, bench.flows)
+            yield name, [each if type(each) is bytes else orjson.dumps(each) for each in chosen]
         names = (*ATTACKS[:5], "spoofed_flood")
         attacks = Flows.concat([scenario(name, bench.flows // len(names)) for name in names])
         yield "Zeek, simulated attacks only", zeek_json(Flows(attacks.rows, attacks.ids))
@@ -138,12 +176,13 @@ def producers(bench):
     for name, messages in forms():
         rates = [run_workers(bench, messages)[0] for _ in range(bench.runs)]
         size = sum(map(len, messages)) // len(messages)
-        yield f"Worker, {name} ({size:,} bytes a record)", _against_baseline(bench, rates)
+        cost = f"{_zeek_rate(bench) / median(rates):.2f}x Zeek's CPU"
+        yield f"{name} ({size:,} bytes a record)", f"{_against_baseline(bench, rates)}; {cost}"
 
 
 def per_event(bench):
     """one Faust event for each flow and class"""
-    ours, rates = run_workers(bench, zeek(bench.flows))[0], []
+    ours, rates = _zeek_rate(bench), []
     command = [
         sys.executable,
         "-m",

@@ -24,7 +24,7 @@ ATTACKS = (
 
 
 @cache
-def _real_records():
+def real_records():
     spec = importlib.util.spec_from_file_location("baseline", BASELINE)
     spec.loader.exec_module(baseline := importlib.util.module_from_spec(spec))
     logs = sorted(SHARED.glob("data/zeek/*.conn.log.labeled.gz"))
@@ -33,7 +33,7 @@ def _real_records():
 
 def real_flows(count):
     """The records that the baseline's `load` publishes: real logs, with 4,096 originators."""
-    for number, record in enumerate(islice(cycle(_real_records()), count)):
+    for number, record in enumerate(islice(cycle(real_records()), count)):
         host = number // 64 % 4096
         address = f"10.1.{host >> 8}.{host & 255}"
         yield record | {"uid": f"C{number:017x}", "ts": 1.7e9 + number / 1000, "id.orig_h": address}

@@ -3,6 +3,7 @@
 import json
 from datetime import UTC, datetime
 from functools import cache
+from ipaddress import ip_address
 
 from benchmarks.inputs import SHARED
 from stream_ids.flows import protocols
@@ -49,6 +50,24 @@ def goflow2(flow):
     }
     halves = flow.halves("src_addr", "dst_addr", "src_port", "dst_port", "packets", "bytes")
     return [_sample("goflow2/v2-ipfix.jsonl") | shared | half for half in halves]
+
+
+def _varint(number):
+    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + _varint(number >> 7)
+
+
+def goflow2_protobuf(flow):
+    times = {111: int(flow.start * 1e9), 112: int(flow.end * 1e9)}
+    for half in flow.halves(6, 7, 21, 22, 10, 9):
+        fields = {1: 4, 11: "192.0.2.1", 20: flow.number, 26: flow.flags} | half | times
+        parts = []
+        for number, value in sorted(fields.items()):
+            if isinstance(value, str):
+                packed = ip_address(value).packed
+                parts += _varint(number << 3 | 2), _varint(len(packed)), packed
+            else:
+                parts += _varint(number << 3), _varint(value)
+        yield b"".join(parts)
 
 
 def pmacct(flow):
@@ -116,6 +135,7 @@ def filebeat(flow):
 
 FORMS = {
     "goflow2": goflow2,
+    "goflow2, protobuf": goflow2_protobuf,
     "pmacct": pmacct,
     "nfdump": nfdump,
     "nProbe": nprobe,
