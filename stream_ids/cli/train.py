@@ -122,8 +122,11 @@ def train(
 
 
 def _describe_data(dataset: "Dataset") -> None:
+    from stream_ids.alerts.reports.words import counted
+
     label = f", classes from {dataset.label_column}" if dataset.label_column else ""
-    stderr.print(printable(f"Read {len(dataset.labels):,} labelled rows ({dataset.kind}{label})"))
+    rows = counted(len(dataset.labels), "labelled row")
+    stderr.print(printable(f"Read {rows} ({dataset.kind}{label})"))
     labelled.report_omissions(dataset.omissions)
     stderr.print(f"Features: {len(dataset.columns)}")
     if categories := [name for name, kind in dataset.inputs.items() if kind == "category"]:

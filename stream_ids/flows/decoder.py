@@ -135,7 +135,7 @@ class FlowDecoder:
         if is_json:
             return self._read_pieces(source, json_text.read_pieces(source), label)
         layout = find_layout(source.head, lambda names: all(map(str.isprintable, names)))
-        if layout:
+        if layout and not source.is_binary:
             raise unknown_columns(source, layout.names, self._producers)
         raise NotAFlowLog(f"{source.name} is not a flow log: it is neither JSON nor a table")
 

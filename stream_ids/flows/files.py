@@ -132,6 +132,12 @@ class Source:
             self.head = self.head.replace(b"\r", b"\n")
 
     @property
+    def is_binary(self) -> bool:
+        """A stray control character does not make text binary."""
+        opening = self.head[:_TELLING_BYTES]
+        return len(_BINARY.findall(opening)) > 1 + len(opening) // 100
+
+    @property
     def is_parquet(self) -> bool:
         return self.head.startswith(b"PAR1\x15")
 

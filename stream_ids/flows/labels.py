@@ -7,7 +7,7 @@ import numpy as np
 
 from stream_ids.flows.cells import UNSET, Column
 
-_NORMAL = frozenset({"benign", "normal", "0", "0.0", "f", "false"})
+NORMAL_WORDS = frozenset({"benign", "normal", "0", "0.0", "f", "false"})
 _MALICIOUS = frozenset({"malicious", "1", "1.0", "t", "true"})
 _UNLABELLED = UNSET | {"background", "unknown"}
 # Words in the detailed labels of Stratosphere and IoT-23 logs. The first match counts.
@@ -25,8 +25,8 @@ def class_name(label: str) -> bytes:
     word = label.lower().removesuffix(".")
     if word in _UNLABELLED:
         return b""
-    if word in _NORMAL or word in _MALICIOUS:
-        return b"normal" if word in _NORMAL else b"malicious"
+    if word in NORMAL_WORDS or word in _MALICIOUS:
+        return b"normal" if word in NORMAL_WORDS else b"malicious"
     return label[:128].encode()
 
 

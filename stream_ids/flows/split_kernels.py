@@ -8,6 +8,7 @@ import numpy as np
 from numba import njit
 
 _NEWLINE, _SPACE, _QUOTE, _HASH, _BACKSLASH, _COMMA, _F = b'\n "#\\,f'
+_CAPITAL_A, _CAPITAL_Z = b"AZ"
 _OPEN, _CLOSE, _OPEN_LIST, _CLOSE_LIST = b"{}[]"
 
 
@@ -55,7 +56,8 @@ def split_rows(
     row = line = 0
     while at < len(data) and row < room:
         begin, cells, found, filled = at, 0, 0, 0
-        if data[at] == _HASH and zeek:
+        # Zeek's own comments are in lower case, and a spreadsheet's `#N/A` may start a row.
+        if data[at] == _HASH and zeek and not _CAPITAL_A <= data[at + 1] <= _CAPITAL_Z:
             while data[at] != _NEWLINE:
                 at += 1
             at, line = at + 1, line + 1

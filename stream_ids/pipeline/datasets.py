@@ -95,18 +95,18 @@ def load_dataset(
     if inputs is not None:
         batches = labelled_batches(paths, inputs, reading, omissions, on_progress)
         return Dataset(OTHER.name, *joined(batches), omissions)
-    with _stored(paths) as paths:
+    with _stored(paths, omissions) as paths:
         logs = [p for p in paths if not reading.as_table and is_flow_log(p, reading.field_map)]
         if len(logs) == len(paths):
-            return _load_flows(paths, reading, on_progress)
+            return _load_flows(paths, reading, omissions, on_progress)
         if logs:
             other = next(path for path in paths if path not in logs)
             raise InputError(f"{logs[0]} is a flow log and {other} is not; train on one kind")
         table = load_table(paths, reading.labelling, reading.choices, on_progress)
         omissions.add_rejects(table.rejects, paths)
-    omissions.unlabelled = table.unlabelled
-    if not len(table.classes):
-        raise omissions.nothing_left(paths)
+        omissions.unlabelled = table.unlabelled
+        if not len(table.classes):
+            raise omissions.nothing_left(paths)
     labels = _as_text(table.classes)
     return Dataset(table.layout, table.columns, labels, omissions, table.label, table.left_out)
 
@@ -154,8 +154,10 @@ def _enriched(batches: Iterable[Flows], reading: Reading) -> Iterator[Flows]:
     yield enricher.finish()
 
 
-def _load_flows(paths: Sequence[Path], reading: Reading, on_progress: OnProgress | None) -> Dataset:
-    choices, omissions = reading.choices, Omissions()
+def _load_flows(
+    paths: Sequence[Path], reading: Reading, omissions: Omissions, on_progress: OnProgress | None
+) -> Dataset:
+    choices = reading.choices
     if choices.keep or choices.categories:
         raise InputError(
             f"{paths[0]} is a flow log, whose features are computed; to choose among its own "
@@ -180,16 +182,30 @@ def _as_text(classes: np.ndarray) -> np.ndarray:
 
 
 @contextmanager
-def _stored(paths: Sequence[Path]) -> Iterator[list[Path]]:
-    """A pipe is copied to a file, because its kind has to be known before it is read."""
+def _stored(paths: Sequence[Path], omissions: Omissions) -> Iterator[list[Path]]:
+    """A pipe is copied to a file, because its kind has to be known before it is read.
+
+    Errors and `omissions` name the pipe, not its copy.
+    """
     with ExitStack() as stack:
-        stored = []
+        stored, names = [], {}
         for path in paths:
             if path == STDIN or (path.exists() and not can_reread(path)):
                 pipe = sys.stdin.buffer if path == STDIN else stack.enter_context(path.open("rb"))
                 copy = stack.enter_context(tempfile.NamedTemporaryFile(prefix="piped-input-"))
                 shutil.copyfileobj(pipe, copy)
                 copy.flush()
+                names[copy.name] = "standard input" if path == STDIN else str(path)
                 path = Path(copy.name)
             stored.append(path)
-        yield stored
+
+        def renamed(text: str) -> str:
+            for copied, name in names.items():
+                text = text.replace(copied, name)
+            return text
+
+        try:
+            yield stored
+        except InputError as error:
+            raise InputError(renamed(str(error))) from error
+        omissions.examples[:] = map(renamed, omissions.examples)

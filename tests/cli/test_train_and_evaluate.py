@@ -122,3 +122,19 @@ def test_hostile_names_stay_text_in_a_self_contained_report_and_in_the_terminal(
     assert not {"src", "href"} & page.attributes
     # A precision-recall curve for each class, and the calibration curve.
     assert page.tags.count("polyline") == 3
+
+
+@pytest.mark.parametrize("normal", ["False", "0.0"])
+def test_a_tables_labels_are_read_as_a_flow_logs_are(normal, tmp_path):
+    spelling = {"normal": normal, "dos": "Brute-Force"}
+    rows = [row | {"label": spelling.get(row["label"], "brute force")} for row in traffic()]
+    folder, _ = train(write_csv(tmp_path / "a.csv", rows))
+    assert load_model(folder).classes == ("normal", "brute_force")
+
+
+def test_train_calls_a_pipe_by_its_name(tmp_path):
+    command = ["train", "-", "--out", str(tmp_path), "--hidden", "32"]
+    with pytest.raises(StreamIdsError, match="no rows in standard input"):
+        CliRunner().invoke(build(), command, input="a,label\n", catch_exceptions=False)
+    text = write_csv(tmp_path.with_suffix(".csv"), traffic()).read_text() + "1,2\n"
+    assert "standard input, line" in CliRunner().invoke(build(), command, input=text).stderr

@@ -243,3 +243,13 @@ def test_no_bytes_crash_a_reader(tmp_path_factory, content, edits):
         flows = read(path).flows
         published = (value for batch in FlowDecoder().messages(path) for _, value in batch)
         assert values(decode(*published).flows) == values(flows)
+
+
+def test_a_zeek_row_that_starts_with_a_spreadsheets_error_is_no_comment(tmp_path):
+    names = "ts id.orig_h id.orig_p id.resp_h id.resp_p proto conn_state orig_pkts orig_ip_bytes"
+    row = "10.0.0.1 5000 10.0.0.2 80 tcp S0 1 40"
+    text = f"#fields {names}\n#N/A {row}\n#Checked by hand\n5.0 {row}\n#close 2025\n"
+    (path := tmp_path / "conn.log").write_text(text.replace(" ", "\t"))
+    batches = list(FlowDecoder().read(path))
+    assert [line for each in batches for line in each.flows.rows["offset"]] == [2, 4]
+    assert not any(each.rejects for each in batches)

@@ -1,5 +1,6 @@
 """A table's labels as class names."""
 
+import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,16 +10,18 @@ import numpy as np
 from stream_ids.errors import InputError
 from stream_ids.flows.cells import Column
 from stream_ids.flows.file_checks import listed
+from stream_ids.flows.labels import NORMAL_WORDS
 from stream_ids.flows.tables.layouts import Layout
 from stream_ids.flows.tables.names import MISSING, column_name
 from stream_ids.flows.tables.rows import Rows
 
-_SAME_CLASS = {"benign": "normal", "0": "normal", "backdoors": "backdoor"}
+_SAME_CLASS = dict.fromkeys(NORMAL_WORDS, "normal") | {"backdoors": "backdoor"}
+_GAPS = re.compile(r"\s+|(?<=[a-z])-(?=[a-z])")
 
 
 def class_name(written: str) -> str:
-    """Lower case, with underscores for spaces and no final dot; "" for no label."""
-    name = "_".join(written.lower().strip().rstrip(".").split())
+    """Lower case, with underscores between words and no final dot; "" for no label."""
+    name = _GAPS.sub("_", written.lower().strip().rstrip(".").strip())
     return "" if name in MISSING else _SAME_CLASS.get(name, name)
 
 

@@ -50,7 +50,7 @@ def _rows(source: Source, batch: text_table.Batch) -> Rows:
 
 def _text_layout(source: Source, hints: Collection[str]) -> text_table.Layout:
     shape = text_table.headerless_layout(source.head)
-    if shape is None:
+    if shape is None or source.is_binary:
         raise InputError(f"{source.name} is not a table: it is not CSV, TSV, JSON or Parquet")
 
     def is_full(cells: Sequence[str]) -> bool:
