@@ -11,6 +11,8 @@ from stream_ids.models.model import Model
 
 MAX_REASONS = 4
 LEAST_WEIGHT = 0.02
+# A whole and its part. Their values may be of different samples, and the part the larger.
+_FLOW_COUNTS = ("host.flows_5m", "host.service_flows_5m")
 
 
 def _number(value: float) -> str:
@@ -65,16 +67,17 @@ def explain(model: Model, samples: Sequence[Sample]) -> tuple[Reason, ...]:
 
 
 def _telling(reasons: list[Reason]) -> list[Reason]:
-    """Without what a flow lacks, a host's count of one, or a second share, much like the first."""
+    """Without what a flow lacks, a host's count of one, or a second share or count of flows."""
     kept: list[Reason] = []
-    shared = False
+    told: set[str] = set()
     for reason in reasons:
         unit = FEATURES[reason.feature].unit if reason.feature in FEATURES else None
         lone = unit == "count" and reason.feature.startswith("host.") and reason.value == 1
-        dull = (unit and not reason.value) or lone or (unit == "share" and shared)
+        twin = "flows" if reason.feature in _FLOW_COUNTS else "share" if unit == "share" else None
+        dull = (unit and not reason.value) or lone or twin in told
         if reason.weight >= LEAST_WEIGHT and not dull:
             kept.append(reason)
-            shared |= unit == "share"
+            told |= {twin} if twin else set()
     return kept
 
 

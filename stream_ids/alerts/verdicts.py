@@ -38,7 +38,7 @@ def flow_ids(flows: Flows) -> np.ndarray:
     return np.where(unnamed, made.view(f"S{POSITION_ID_BYTES}")[:, 0], flows.ids)
 
 
-def _missing_bits(rows: np.ndarray) -> np.ndarray:
+def missing_bits(rows: np.ndarray) -> np.ndarray:
     """Bit k is set where `MISSING[k]` is."""
     traits = rows["traits"]
     lacks = (
@@ -136,7 +136,7 @@ class VerdictWriter:
             src[bare] = dst[bare] = b""
         endings = (rows["traits"] & (REQUEST_HALF | REPLY_HALF)) // REQUEST_HALF << len(MISSING)
         if self._flow_model:
-            endings |= _missing_bits(rows)
+            endings |= missing_bits(rows)
         choices = [
             (rows["proto"], self._protos),
             (self._home.directions(rows), self._directions),

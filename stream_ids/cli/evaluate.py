@@ -71,10 +71,13 @@ def evaluate(
 
 
 def _check_report(report: Path, inputs: list[Path]) -> None:
+    from stream_ids.cli.outputs import refuse_flow_log
+
     if report.resolve() in {path.resolve() for path in inputs}:
         raise InputError(f"--report would overwrite the input {report}; choose another name")
     if report.is_dir() or not os.access(report if report.exists() else report.parent, os.W_OK):
         raise InputError(f"cannot write the report to {report}; give a file in a writable folder")
+    refuse_flow_log("report", report)
 
 
 def _write_report(
@@ -93,6 +96,7 @@ def _write_report(
 
 def _readable(result: Mapping[str, Any]) -> str:
     from stream_ids.alerts.reports.pages import percent, score
+    from stream_ids.alerts.reports.words import counted
 
     baseline = percent(result["majority_accuracy"])
     figures = [
@@ -154,7 +158,7 @@ def _readable(result: Mapping[str, Any]) -> str:
         )
     novelty = "on" if result["novelty"] else "off"
     parts = [
-        f"Model {result['model']} on {result['rows']:,} labelled rows, novelty {novelty}",
+        f"Model {result['model']} on {counted(result['rows'], 'labelled row')}, novelty {novelty}",
         aligned(figures, right=[1]),
         aligned(table, right=range(1, len(table[0]))),
     ]
@@ -165,6 +169,8 @@ def _readable(result: Mapping[str, Any]) -> str:
             f"The model has no class for: {printable(', '.join(result['unseen_classes']))}.\n"
             "Those rows are always wrong in accuracy and macro-F1, but detected when flagged."
         )
+        if not result["classes"]["normal"]["rows"]:
+            parts.append("No row is normal. If one of those labels means normal, give --normal.")
     return "\n\n".join(parts)
 
 

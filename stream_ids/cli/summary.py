@@ -8,10 +8,12 @@ import numpy as np
 from stream_ids.alerts.direction import DIRECTIONS, Home
 from stream_ids.alerts.messages import SEVERITIES, Incident, Severity
 from stream_ids.alerts.rejects import describe
-from stream_ids.alerts.reports.notices import NO_HOME_TRAFFIC, all_external
+from stream_ids.alerts.reports.notices import NO_HOME_TRAFFIC, all_external, blind_spots
+from stream_ids.alerts.reports.words import counted
+from stream_ids.alerts.verdicts import MISSING, missing_bits
 from stream_ids.cli.terminal import printable
 from stream_ids.flows.outcome import Reject
-from stream_ids.models.model import Model
+from stream_ids.models.model import Model, are_flow_features
 from stream_ids.pipeline.triage import Triaged
 
 SHOWN = 10
@@ -26,6 +28,7 @@ class Summary:
         self._directions = np.zeros(len(DIRECTIONS) + 1, int)
         self.skips: Counter[str] = Counter()
         self.rule_hits: Counter[str] = Counter()
+        self.missing: Counter[str] = Counter()
 
     @property
     def directions(self) -> dict[str, int]:
@@ -41,6 +44,10 @@ class Summary:
         directions = self._home.directions(judged.flows.rows)
         self._directions += np.bincount(directions, minlength=len(self._directions))
         self._labels += np.bincount(judged.decision.labels, minlength=len(self._labels))
+        if are_flow_features(self._model.inputs):
+            bits = missing_bits(judged.flows.rows)
+            for bit, lack in enumerate(MISSING):
+                self.missing[lack] += int(np.count_nonzero(bits >> bit & 1))
 
     def add_rejects(self, rejects: Sequence[Reject]) -> None:
         for reject in rejects:
@@ -52,8 +59,9 @@ class Summary:
     ) -> Iterator[str]:
         flows = int(self._labels.sum())
         yield (
-            f"Scored {flows:,} flows in {elapsed_s:.1f} s with model {self._model.version}; "
-            f"{self.rejects.total():,} records rejected, {self.skips.total():,} skipped."
+            f"Scored {counted(flows, 'flow')} in {elapsed_s:.1f} s "
+            f"with model {self._model.version}; "
+            f"{counted(self.rejects.total(), 'record')} rejected, {self.skips.total():,} skipped."
         )
         counts = {
             printable(k): n for k, n in zip(self._model.labels, self._labels, strict=True) if n
@@ -66,6 +74,8 @@ class Summary:
             yield from _incident_lines(incidents[:SHOWN], severities)
         if all_external(self.directions):
             yield f"\n{NO_HOME_TRAFFIC}"
+        if notices := blind_spots(self.missing, flows):
+            yield from ("", *notices)
         if self.rule_hits:
             hits = ", ".join(f"{count:,} by {name}" for name, count in self.rule_hits.most_common())
             yield f"\nSuppressed: {hits}"
@@ -84,7 +94,7 @@ def _incident_lines(shown: Sequence[Incident], severities: Counter[Severity]) ->
     counts = ", ".join(f"{severities[s]:,} {s}" for s in reversed(SEVERITIES) if severities[s])
     yield f"\nIncidents: {counts}" if shown else "\nNo incidents."
     for incident in shown:
-        flows = f"{incident.flows:,} flow" + "s" * (incident.flows > 1)
+        flows = counted(incident.flows, "flow")
         yield printable(f"  {incident.severity:<8}  {incident.title} ({flows})")
         if incident.reasons:
             yield printable(" " * 12 + "; ".join(reason.text for reason in incident.reasons[:2]))

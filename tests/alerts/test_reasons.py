@@ -3,7 +3,8 @@ import numpy as np
 import pytest
 from support.sightings import HOME, NO_RULES, flows
 
-from stream_ids.alerts.reasons import explain, in_words
+from stream_ids.alerts.messages import Reason
+from stream_ids.alerts.reasons import _telling, explain, in_words
 from stream_ids.flows.record import Flows
 from stream_ids.models.training import TrainOptions, train
 from stream_ids.pipeline.ranking import Ranking
@@ -51,6 +52,12 @@ def test_samples_of_an_earlier_model_count_only_if_this_one_can_read_them(table)
     assert explain(model, [old])
     for change in ({"label": "gone"}, {"inputs": {}}, {"inputs": old.inputs | {"rate": "fast"}}):
         assert explain(model, [msgspec.structs.replace(old, **change)]) == ()
+
+
+def test_two_counts_of_flows_cannot_contradict_each_other():
+    values = {"host.service_flows_5m": 1858.0, "host.flows_5m": 199.0, "host.ports_5m": 3.0}
+    kept = _telling([Reason(name, value, "", 0.3) for name, value in values.items()])
+    assert [reason.value for reason in kept] == [1858, 3]
 
 
 @pytest.mark.parametrize(

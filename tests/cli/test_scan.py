@@ -49,7 +49,7 @@ def test_every_output(log, tmp_path):
     assert parsed(outputs["rejects"].read_text())[0]["position"]["offset"] == 1001
     assert outputs["blocklist"].read_text() == f"{OUTSIDE}\n"
     assert found[0]["title"] in outputs["report"].read_text()
-    assert "1 records rejected" in result.stderr
+    assert "1 record rejected" in result.stderr
 
 
 def test_the_summary_alone_shows_the_first_incidents(log):
@@ -93,6 +93,38 @@ def test_no_output_overwrites_an_input_or_another_output(log, tmp_path):
         with pytest.raises(StreamIdsError, match="would overwrite"):
             scan(*arguments)
     assert log.read_bytes() == before and rules.read_text() == "version = 1"
+
+
+def test_an_output_taken_for_a_flag_does_not_destroy_a_log(log, tmp_path):
+    (other := tmp_path / "other.log").write_bytes(before := log.read_bytes())
+    with pytest.raises(StreamIdsError, match="would overwrite a flow log"):
+        scan("--incidents", log, other)
+    assert log.read_bytes() == before
+
+
+@pytest.mark.parametrize("form", ["native", "ecs", "ocsf"])
+def test_a_second_run_writes_over_its_own_outputs(log, monkeypatch, form):
+    monkeypatch.setenv("STREAM_IDS_INCIDENT_FORMAT", form)
+    log.write_text(log.read_text() + "{broken\n")
+    names = ("verdicts", "incidents", "rejects", "blocklist", "report")
+    for _ in range(2):
+        assert scan(log, *(f"--{name}={name}" for name in names)).exit_code == 0
+
+
+def test_an_output_that_cannot_be_made_is_named(log):
+    with pytest.raises(StreamIdsError, match="cannot write --verdicts to no/v: No such file"):
+        scan(log, "--verdicts", "no/v")
+
+
+def test_it_says_when_the_records_hide_attacks(log):
+    assert "cannot be seen" not in scan(log).stdout
+    log.write_text(log.read_text().replace('"ts"', '"when"'))
+    assert "100% of the flows have no time" in scan(log).stdout
+
+
+def test_a_binary_file_is_not_taken_for_a_table(log):
+    log.write_bytes(b"one,two\n" + np.random.default_rng(0).bytes(5000))
+    assert scan(log).stderr.endswith("it is neither JSON nor a table\n")
 
 
 def test_an_unreadable_file_costs_only_itself(log, tmp_path):

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import PurePath
 
 from stream_ids.alerts.messages import Incident
-from stream_ids.alerts.reports.notices import NO_HOME_TRAFFIC, all_external
+from stream_ids.alerts.reports.notices import NO_HOME_TRAFFIC, all_external, blind_spots
 from stream_ids.alerts.reports.pages import render
 from stream_ids.alerts.reports.timeline import Timeline
 
@@ -23,6 +23,7 @@ def scan_page(
     directions: Mapping[str, int],
     rule_hits: Mapping[str, int],
     errors: Sequence[str],
+    missing: Mapping[str, int] = {},
 ) -> str:
     """`incidents` are the most urgent first; the first `REPORTED` are shown."""
     flows = dict(zip(timeline.labels, timeline.totals.tolist(), strict=True))
@@ -37,7 +38,8 @@ def scan_page(
         files=[PurePath(path).name for path in files],
         rejects=rejects,
         skips=skips,
-        notices=[NO_HOME_TRAFFIC] if all_external(directions) else [],
+        notices=[NO_HOME_TRAFFIC] * all_external(directions)
+        + blind_spots(missing, sum(flows.values())),
         rule_hits=rule_hits,
         errors=errors,
     )
