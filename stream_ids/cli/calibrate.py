@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from stream_ids.cli import labelled
-from stream_ids.cli.terminal import progress
+from stream_ids.cli.terminal import printable, progress, stderr
 from stream_ids.cli.update import ModelFolder, starting_model
 from stream_ids.errors import InputError, ModelError
 
@@ -50,7 +50,6 @@ def calibrate(
     """Adapt a model to your network, from its own unlabelled traffic."""
     from stream_ids.alerts.direction import Home
     from stream_ids.cli.calibration_text import readable
-    from stream_ids.flows.files import expand
     from stream_ids.models.bundle import save_model
     from stream_ids.pipeline.calibration import adapt, report, sample
     from stream_ids.pipeline.datasets import Omissions
@@ -71,14 +70,14 @@ def calibrate(
         )
     omissions = Omissions()
     if hours is None:
-        batches = _from_files(expand(files or []), settings, omissions)
+        batches = _from_files(files or [], settings, omissions)
     else:
         batches = _from_topic(hours, settings, omissions)
     drawn = sample.draw_sample(batches, model)
     labelled.report_omissions(omissions)
     if drawn.total < MIN_FLOWS:
         raise InputError(
-            f"found {drawn.total} flows, and calibration needs at least {MIN_FLOWS}; "
+            f"calibration needs at least {MIN_FLOWS} flows, and found {drawn.total}; "
             "a day of traffic is best"
         )
     result = adapt.calibrate(model, drawn, Home(settings.home_nets), share, rules)
@@ -116,14 +115,19 @@ def _rule(text: str) -> "Rule":
 
 
 def _from_files(
-    paths: list[Path], settings: "Settings", omissions: "Omissions"
+    given: list[Path], settings: "Settings", omissions: "Omissions"
 ) -> Iterator["Flows"]:
     from stream_ids.cli.outputs import stored_bytes
+    from stream_ids.flows.files import expand
     from stream_ids.pipeline.inputs import FlowModelDecoder
 
-    decoder = FlowModelDecoder(settings.field_map)
+    decoder, paths = FlowModelDecoder(settings.field_map), expand(given)
     with progress("Reading", stored_bytes(paths)) as advance:
         for path in paths:
+            # A sensor's folder also holds summaries and the sensor's own messages.
+            if path not in given and not decoder.recognises(path):
+                stderr.print(printable(f"Passed over {path}, which is not a flow log"))
+                continue
             for decoded in decoder.read(path, advance):
                 omissions.add_rejects(decoded.rejects, [path])
                 omissions.skips += decoded.skips

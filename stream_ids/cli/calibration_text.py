@@ -6,12 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from stream_ids.alerts.reports.pages import percent
+from stream_ids.alerts.reports.words import counted
 from stream_ids.cli.labelled import aligned
 
 SHOWN_HOSTS = 15
 SHOWN_GROUPS = 3
 SHOWN_UNLEARNT = 8
 WORRYING_RETENTION = 0.95
+FEW_NORMAL_FLOWS = 100
 
 Report = Mapping[str, Any]
 
@@ -53,6 +55,11 @@ def _overview(report: Report) -> Iterator[str]:
             f"WARNING: {before - after:,} fewer of the flows that were set aside are flagged now,\n"
             "because they resemble traffic that was learnt. Look through them below."
         )
+    if (vetted := report["vetted"]["flows"]) < FEW_NORMAL_FLOWS:
+        yield (
+            f"WARNING: {counted(vetted, 'flow')} could be taken as normal, too few to learn this "
+            "network from.\nCalibrate on a longer stretch of traffic, or confirm groups below."
+        )
     if not report["home_known"]:
         yield (
             "No address is in the home networks, so your hosts were guessed from their traffic.\n"
@@ -78,7 +85,7 @@ def _set_aside(report: Report) -> Iterator[str]:
         yield f"  and {aside['host_count'] - SHOWN_HOSTS:,} more hosts, which --json lists"
     if (crowd := aside["outsiders"])["hosts"]:
         yield (
-            f"  {crowd['hosts']:,} outside hosts: {crowd['flows']:,} flows, of which "
+            f"  {counted(crowd['hosts'], 'outside host')}: {_flows(crowd)}, of which "
             f"{crowd['probes']:,} probing and {crowd['flagged']:,} flagged"
         )
     if own := [host for host in aside["hosts"] if host["inside"]]:
@@ -97,7 +104,7 @@ def _unlearnt(report: Report) -> Iterator[str]:
 
 
 def _flows(part: Report) -> str:
-    return f"{part['flows']:,} flow{'s' * (part['flows'] != 1)}"
+    return counted(part["flows"], "flow")
 
 
 def _service(group: Report) -> str:
@@ -126,7 +133,7 @@ def _check(report: Report) -> Iterator[str]:
         yield f"The budget of {budget} was NOT CHECKED: no traffic could be taken as normal."
         return
     yield (
-        f"Check on the latest {check['flows']:,} flows taken as normal, which were not learnt: "
+        f"Check on the latest {_flows(check)} taken as normal, and not learnt: "
         f"{check['flagged_after']:,} flagged ({percent(check['false_alarm_rate'])}), "
         f"{check['flagged_before']:,} before."
     )

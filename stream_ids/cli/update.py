@@ -9,7 +9,7 @@ import typer
 
 from stream_ids.cli import labelled
 from stream_ids.cli.labelled import aligned
-from stream_ids.cli.terminal import progress, stderr
+from stream_ids.cli.terminal import printable, progress, stderr
 from stream_ids.errors import InputError
 
 if TYPE_CHECKING:
@@ -81,7 +81,7 @@ def update(
     record = {"made_by": "update", "rows": course.rows.total(), "forget": forget}
     model = derived(course.model, parent, record)
     save_model(model, out)
-    parts = (course.table(), retention_text(retention(parent, model)))
+    parts = (course.table(), course.warning(), retention_text(retention(parent, model)))
     typer.echo("\n\n".join(filter(None, (*parts, saved_text(model.version, out)))))
 
 
@@ -143,30 +143,44 @@ class _Course:
         self.rows: Counter[str] = Counter()
         self._before: Counter[str] = Counter()
         self._after: Counter[str] = Counter()
+        self._passed: Counter[str] = Counter()
 
     def learn(self, batch: "Batch", insist: bool) -> None:
         from stream_ids.models.update import update
 
         self.model = update(self.model, *batch, forget=self._forget, insist=insist)
         self._forget = 1.0
-        self.rows.update(batch[1].tolist())
-        self._before.update(_right(self.parent, *batch))
-        self._after.update(_right(self.model, *batch))
+        columns, labels = batch
+        before, after = _given(self.parent, columns), _given(self.model, columns)
+        self.rows.update(labels.tolist())
+        self._before.update(labels[before == labels].tolist())
+        self._after.update(labels[after == labels].tolist())
+        self._passed.update(labels[before == "normal"].tolist())
+
+    def warning(self) -> str:
+        """A word for normal that is not known as one would make alarms of ordinary traffic."""
+        new = [name for name in self.rows if name not in self.parent.classes]
+        doubtful = printable(",".join(n for n in new if 2 * self._passed[n] > self.rows[n]))
+        return bool(doubtful) * (
+            f"WARNING: flows like those labelled {doubtful} were normal, and are now attacks.\n"
+            f"If a label means normal, run again with it named, as in --normal {doubtful}"
+        )
 
     def table(self) -> str:
+        from stream_ids.alerts.reports.words import counted
+
         table = [("class", "rows", "right before", "right after", "")]
         for name, count in self.rows.most_common():
             shares = (f"{right[name] / count:.1%}" for right in (self._before, self._after))
             new = "" if name in self.parent.classes else "new class"
             table.append((name, f"{count:,}", *shares, new))  # type: ignore[arg-type]
         return (
-            f"Learnt {self.rows.total():,} rows.\n{aligned(table, right=(1, 2, 3))}\n"
+            f"Learnt {counted(self.rows.total(), 'row')}.\n{aligned(table, right=(1, 2, 3))}\n"
             "These are the rows that it learnt; measure it on others with `stream-ids evaluate`."
         )
 
 
-def _right(model: "Ensemble", columns: dict[str, "np.ndarray"], labels: "np.ndarray") -> list[str]:
+def _given(model: "Ensemble", columns: dict[str, "np.ndarray"]) -> "np.ndarray":
     import numpy as np
 
-    given = np.array(model.labels)[model.predict(columns).labels]
-    return labels[given == labels].tolist()
+    return np.array(model.labels)[model.predict(columns).labels]

@@ -63,6 +63,26 @@ def test_calibrate_shows_what_it_did_and_its_advice_works(lines, options, tmp_pa
     assert report["set_aside"]["hosts"] == [] and report["check"]["budget"] == 0.02
 
 
+def test_calibrate_passes_over_the_other_files_of_a_sensors_folder(lines, options, tmp_path):
+    (folder := tmp_path / "logs").mkdir()
+    (folder / "conn.log").write_bytes(b"\n".join(lines))
+    (other := folder / "stderr.log").write_text("listening on eth0\n")
+    result = run("calibrate", folder, *options, "--json")
+    assert json.loads(result.stdout)["flows"] == len(lines) and "stderr.log" in result.stderr
+    with pytest.raises(StreamIdsError, match="not a flow log"):
+        run("calibrate", folder, other, *options)
+
+
+def test_calibrate_names_an_outside_guesser_and_warns_when_it_learns_little(tmp_path):
+    guess = {"id.orig_h": "203.0.113.7", "id.resp_h": "10.0.0.5", "id.resp_p": 22, "proto": "tcp"}
+    guess |= {"duration": 3, "conn_state": "SF", "history": "ShAdDaFf", "orig_pkts": 13}
+    guess |= {"orig_ip_bytes": 1900, "resp_pkts": 14, "resp_ip_bytes": 2800}
+    records = (guess | {"ts": 1.75e9 + 3 * n, "id.orig_p": 40000 + n} for n in range(150))
+    (log := tmp_path / "conn.log").write_text("\n".join(map(json.dumps, records)))
+    text = run("calibrate", log, "--out", tmp_path / "out").stdout
+    assert "203.0.113.7 (outside)" in text and "0 flows could be taken as normal" in text
+
+
 def test_calibrate_reads_the_last_hours_of_the_topic_and_commits_nothing(service, lines, options):
     service.create_flow_topic(3)
     producer, topic, now_ms = service.producer(), service.settings.flow_topics[0], time.time() * 1e3
@@ -85,6 +105,15 @@ def test_update_adds_a_class_from_a_file(table_model, tmp_path):
     test = write_csv(tmp_path / "c.csv", traffic(seed=5))
     figures = json.loads(run("evaluate", test, "--model", tmp_path / "out", "--json").stdout)
     assert figures["accuracy"] > 0.95
+
+
+def test_a_word_for_normal_that_is_taken_for_an_attack_is_pointed_out(table_model, tmp_path):
+    rows = [row | {"label": "clean"} for row in traffic() if row["label"] == "normal"]
+    given = write_csv(tmp_path / "b.csv", rows), "--model", table_model
+    assert "give --normal" in run("evaluate", *given).stdout
+    command = "update", *given, "--out", tmp_path / "out"
+    assert "--normal clean" in run(*command).stdout
+    assert "WARNING" not in run(*command, "--normal", "clean").stdout
 
 
 def test_update_learns_an_analysts_mark(table_model, tmp_path, monkeypatch):
@@ -123,7 +152,7 @@ def test_update_builds_on_the_active_model(table_model, tmp_path, monkeypatch):
         (["calibrate", "LOG", "--benign", "host=1"], "write HOST"),
         (["calibrate", "LOG", "--benign", "10.0.0.300"], "10.0.0.300"),
         (["calibrate", "LOG", "--benign", "0.0.0.0/0"], "match everything"),
-        (["calibrate", "LOG"], "found 5 flows"),
+        (["calibrate", "LOG"], "100 flows, and found 5"),
         (["update"], "give labelled files"),
         (["update", "LOG", "--forget", "2"], "--forget must be"),
         (["update", "--from-console"], "STREAM_IDS_REDIS_URL"),

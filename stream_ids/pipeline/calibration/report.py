@@ -16,14 +16,18 @@ from stream_ids.pipeline.calibration.vetting import PROBING, SUSPECT
 MAX_HOSTS = 1000
 GROUPS_PER_HOST = 5
 MAX_UNLEARNT = 100
-# An outside host with fewer flows than this is only counted among the others.
+# An outside host with fewer flows than this is only counted among the others,
 NOTABLE_FLOWS = 200
+# unless this many of them were flagged and are more than probes, as when it guesses passwords.
+NOTABLE_ALARMS = 20
 
 
 def describe(result: Calibration) -> dict[str, Any]:
     groups, sample = result.groups, result.sample
     aside = groups.filter(col("aside").is_not_null())
     notable = col("ours").any().over("src") | (col("flows").sum().over("src") >= NOTABLE_FLOWS)
+    alarms = col("flagged").filter(col("aside") != PROBING).sum().over("src")
+    notable |= alarms >= NOTABLE_ALARMS
     named, crowd = aside.filter(notable), aside.filter(~notable)
     unlearnt = groups.filter(col("aside").is_null() & (col("flagged") > 0))
     unlearnt = unlearnt.sort("flagged", descending=True, maintain_order=True)
