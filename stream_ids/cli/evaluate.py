@@ -33,12 +33,13 @@ def evaluate(
         bool, typer.Option("--no-novelty", help="Never answer unknown_attack.")
     ] = False,
     report: Annotated[
-        Path | None, typer.Option(metavar="FILE.html", help="Also write a page with charts.")
+        Path | None,
+        typer.Option(metavar="FILE.html", help="Also write a page with charts; - is stdout."),
     ] = None,
     device: labelled.Device = None,
 ) -> None:
     """Measure a model against labelled flow logs or tables."""
-    from stream_ids.cli.outputs import stored_bytes
+    from stream_ids.cli.outputs import STDOUT, stored_bytes
     from stream_ids.flows.files import expand
     from stream_ids.models.bundle import load_model
     from stream_ids.models.metrics import Evaluation
@@ -46,7 +47,9 @@ def evaluate(
     from stream_ids.runtime.settings import load_settings
 
     settings, paths = load_settings(), expand(files)
-    if report:
+    if report == STDOUT and as_json:
+        raise InputError("--json and --report - both need standard output; give --report a file")
+    if report and report != STDOUT:
         _check_report(report, paths)
     model = load_model(folder or settings.model, device or settings.device)
     reading = Reading(labelled.as_trained(model, label, normal), field_map=settings.field_map)
@@ -65,9 +68,12 @@ def evaluate(
         "skipped": omissions.skips.total(),
         **evaluation.summary(),
     }
-    typer.echo(json.dumps(result) if as_json else _readable(result))
-    if report:
-        _write_report(report, result, evaluation, model)
+    typer.echo(json.dumps(result) if as_json else _readable(result), err=report == STDOUT)
+    if report == STDOUT:
+        typer.echo(_page(result, evaluation, model).encode())
+    elif report:
+        report.write_text(_page(result, evaluation, model), "utf-8")
+        stderr.print(f"Wrote {report}")
 
 
 def _check_report(report: Path, inputs: list[Path]) -> None:
@@ -80,9 +86,7 @@ def _check_report(report: Path, inputs: list[Path]) -> None:
     refuse_flow_log("report", report)
 
 
-def _write_report(
-    report: Path, result: Mapping[str, Any], evaluation: "Evaluation", model: "Model"
-) -> None:
+def _page(result: Mapping[str, Any], evaluation: "Evaluation", model: "Model") -> str:
     from stream_ids.alerts.reports.evaluation import evaluation_page
 
     features = {}
@@ -90,8 +94,7 @@ def _write_report(
         for name in ensemble.classes:
             scores, title = ensemble.feature_scores(name), f"{expert}: {name}" if expert else name
             features[title] = {each: scores[each] for each in ensemble.selected_inputs(name)}
-    report.write_text(evaluation_page(result, evaluation.curves, features), "utf-8")
-    stderr.print(f"Wrote {report}")
+    return evaluation_page(result, evaluation.curves, features)
 
 
 def _readable(result: Mapping[str, Any]) -> str:

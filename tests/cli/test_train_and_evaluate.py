@@ -138,3 +138,13 @@ def test_train_calls_a_pipe_by_its_name(tmp_path):
         CliRunner().invoke(build(), command, input="a,label\n", catch_exceptions=False)
     text = write_csv(tmp_path.with_suffix(".csv"), traffic()).read_text() + "1,2\n"
     assert "standard input, line" in CliRunner().invoke(build(), command, input=text).stderr
+
+
+def test_a_report_of_dash_is_standard_output(trained, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    command = "evaluate", write_csv(tmp_path / "a.csv", traffic()), "--model", trained[0]
+    result = run(*command, "--report", "-")
+    assert result.stdout.startswith("<!doctype html>") and "Macro-F1" in result.stderr
+    assert not (tmp_path / "-").exists()
+    with pytest.raises(StreamIdsError, match="both need standard output"):
+        run(*command, "--report", "-", "--json")
