@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
+from ipaddress import ip_address
 from typing import Any
 
 import msgspec
@@ -76,10 +77,23 @@ def match_columns(names: tuple[str, ...], producers: tuple[Producer, ...]) -> Ma
     return max(whole, key=lambda m: (m.producer.name == MAPPED, len(m.places)), default=None)
 
 
+def _is_address(text: str) -> bool:
+    try:
+        ip_address(text)
+    except ValueError:
+        return False
+    return True
+
+
 def unknown_columns(
     source: Source, names: tuple[str, ...], producers: tuple[Producer, ...]
 ) -> NotAFlowLog:
     """Says what the nearest layout would need."""
+    if sum(map(_is_address, names)) >= 2:
+        return NotAFlowLog(
+            f"{source.name} starts with a record, and has no header line to name its columns; "
+            "keep that line, as `zeek-cut -c` does"
+        )
     near = max(_matches(names, producers), key=lambda m: (m.producer.name == MAPPED, len(m.places)))
     advice = "for another layout, set field_map"
     if near.producer.name == MAPPED or len(near.places) > len(near.producer.fields) / 2:

@@ -253,3 +253,9 @@ def test_a_zeek_row_that_starts_with_a_spreadsheets_error_is_no_comment(tmp_path
     batches = list(FlowDecoder().read(path))
     assert [line for each in batches for line in each.flows.rows["offset"]] == [2, 4]
     assert not any(each.rejects for each in batches)
+
+
+def test_a_log_without_its_header_is_told_so(tmp_path):
+    (path := tmp_path / "cut.log").write_text("5.0\t10.0.0.1\t5000\t10.0.0.2\t80\ttcp\n")
+    with pytest.raises(InputError, match="has no header line"):
+        list(FlowDecoder().read(path))
