@@ -4,6 +4,7 @@ import atexit
 import gc
 import sys
 from importlib import import_module
+from typing import Annotated
 
 import typer
 
@@ -23,6 +24,22 @@ COMMANDS = (
 )
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(version("stream-ids"))
+        raise typer.Exit
+
+
+def _options(
+    _: Annotated[
+        bool, typer.Option("--version", help="Show the version.", callback=_print_version)
+    ] = False,
+) -> None:
+    pass
+
+
 def build() -> typer.Typer:
     cli = typer.Typer(
         help="Flow-based intrusion detection. Run the service with `faust -A stream_ids worker`.",
@@ -31,6 +48,7 @@ def build() -> typer.Typer:
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
     )
+    cli.callback()(_options)
     for name in COMMANDS:
         cli.command()(getattr(import_module(f"{__name__}.{name}"), name))
     cli.add_typer(import_module(f"{__name__}.models").models, name="models")

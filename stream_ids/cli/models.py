@@ -17,7 +17,9 @@ if TYPE_CHECKING:
 
 models = Typer(help="Roll models out to the workers, through Redis.", no_args_is_help=True)
 
-Version = Annotated[str, Argument(help="A version or its beginning, `active` or `candidate`.")]
+Version = Annotated[
+    str, Argument(metavar="VERSION", help="A version or its beginning, `active` or `candidate`.")
+]
 FIGURES = {
     "Detection rate": "detection_rate",
     "False-positive rate": "false_positive_rate",

@@ -7,7 +7,10 @@ from typer import Argument, Exit, Option
 
 
 def publish(
-    files: Annotated[list[Path], Argument(help="Logs, folders of them, or - for standard input.")],
+    files: Annotated[
+        list[Path],
+        Argument(metavar="FILE...", help="Logs, folders of them, or - for standard input."),
+    ],
     rate: Annotated[
         float | None, Option(min=0.001, metavar="N", help="Records a second. Default: no limit.")
     ] = None,

@@ -7,21 +7,32 @@ from typer import Argument, Exit, Option
 
 
 def scan(
-    files: Annotated[list[Path], Argument(help="Logs, folders of them, or - for standard input.")],
+    files: Annotated[
+        list[Path],
+        Argument(metavar="FILE...", help="Logs, folders of them, or - for standard input."),
+    ],
     model: Annotated[
         Path | None, Option(metavar="DIR", help="A model folder. Default: the starter model.")
     ] = None,
     verdicts: Annotated[
-        Path | None, Option(help="Write every verdict here as JSON Lines; - is standard output.")
+        Path | None,
+        Option(
+            metavar="PATH", help="Write every verdict here as JSON Lines; - is standard output."
+        ),
     ] = None,
     incidents: Annotated[
-        Path | None, Option(help="Write every incident here as JSON Lines, most severe first.")
+        Path | None,
+        Option(metavar="PATH", help="Write every incident here as JSON Lines, most severe first."),
     ] = None,
     rejects: Annotated[
-        Path | None, Option(help="Write the records that got no verdict here, with the reasons.")
+        Path | None,
+        Option(
+            metavar="PATH", help="Write the records that got no verdict here, with the reasons."
+        ),
     ] = None,
     blocklist: Annotated[
-        Path | None, Option(help="Write the addresses advised for blocking here, one a line.")
+        Path | None,
+        Option(metavar="PATH", help="Write the addresses advised for blocking here, one a line."),
     ] = None,
     report: Annotated[
         Path | None, Option(metavar="FILE.html", help="Write a self-contained web page here.")

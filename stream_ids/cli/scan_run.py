@@ -123,6 +123,7 @@ class _Scan:
                 skips=summary.skips,
                 directions=summary.directions,
                 rule_hits=summary.rule_hits,
+                missing=summary.missing,
                 errors=self.errors,
             )
             out.write(page.encode(errors="replace"))

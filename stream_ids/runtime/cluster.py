@@ -90,6 +90,8 @@ class Cluster:
                 cause = causes[-1] if causes else failure.args[0]
             if advice := HOPELESS.get(cause.code()):
                 raise BrokerError(f"Kafka at {brokers} {advice} ({cause.str()})")
+            if cause.code() in (KafkaError._TRANSPORT, KafkaError._RESOLVE) and timeout_s > 1:
+                break  # a refusal, as opposed to slowness
         raise BrokerError(
             f"cannot reach Kafka at {brokers}; check STREAM_IDS_BROKERS and "
             f"STREAM_IDS_SECURITY_PROTOCOL ({cause.str()})"
