@@ -133,7 +133,7 @@ class FlowSource:
         return all(lane.caught_up and not lane.values for lane in self._lanes.values())
 
     def fetch(self, most: int, timeout_s: float) -> int:
-        """Move messages into the lanes, and count them. This also keeps us in the consumer group."""
+        """Move messages into the lanes, and count them. This also keeps us in the group."""
         if self._unstarted:
             self._start()
         if messages := self._consumer.consume(most, timeout_s):

@@ -43,7 +43,7 @@ class IncidentView(Stage):
         for error in filter(None, map(Message.error, messages)):
             check_read(error, self._topic)
         if not self._copied or not (messages or self._tidy.due()):
-            return None
+            return
         while not self.stopping.is_set():
             try:
                 self._copy([message for message in messages if not message.error()])
