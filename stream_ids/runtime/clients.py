@@ -118,5 +118,8 @@ class Sender:
                 pass
         except KafkaException as error:
             self._failure = self._failure or f"Kafka refused a write: {error.args[0].str()}"
+        except SystemError:
+            # confluent-kafka loses a fatal error's exception if another callback follows it.
+            self._failure = self._failure or "Kafka refused a write; the line before says why"
         if self._failure:
             raise BrokerError(self._failure)
