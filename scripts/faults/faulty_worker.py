@@ -5,7 +5,7 @@ import random
 from stream_ids.models.detector import Detector
 from stream_ids.models.ensemble import Ensemble
 
-POISONED_DURATION_S = 4321.5
+POISONED_DURATION_S = 432_100
 _MARK = 7.0
 _encode, _score = Ensemble.encode, Detector.score
 
