@@ -22,7 +22,8 @@ from stream_ids.runtime.topics import Topics
 
 log = logging.getLogger(__name__)
 
-GATHER_S = 0.04
+# A batch costs several milliseconds whatever its size, so this trades latency for CPU.
+GATHER_S = 0.1
 IDLE_S = 0.5
 FETCH_MESSAGES = 8192
 EXPIRED = "were deleted before they were read; raise the flow topic's retention or add workers"
