@@ -25,7 +25,7 @@ WARM_UP = 2000
 REBALANCE_S = 3  # for a second worker to get its share
 PER_EVENT_FLOWS = 3000
 CLIENT_THREADS, REST = "librdkafka's threads", "Faust, incidents and the rest"
-PRODUCER = {"compression.type": "lz4", "linger.ms": 20, "sticky.partitioning.linger.ms": 0}
+PRODUCER = {"linger.ms": 20, "sticky.partitioning.linger.ms": 0}
 
 
 def zeek(count):
@@ -45,13 +45,13 @@ def _suspended(processes):
         process.resume()
 
 
-def _drain(service, processes, messages):
+def _drain(service, processes, messages, compression="lz4"):
     """The CPU that the processes take for a backlog that builds while they are suspended."""
     expected = service.count(service.settings.verdict_topic) + len(messages)
     with _suspended(processes):
-        service.produce(messages, **PRODUCER)
+        service.produce(messages, **PRODUCER, **{"compression.type": compression})
         before = sum(map(cpu_s, processes))
-    wait_for(lambda: service.count(service.settings.verdict_topic) >= expected, "verdicts", 600)
+    wait_for(lambda: service.count(service.settings.verdict_topic) >= expected, "verdicts", 120)
     return lambda: sum(map(cpu_s, processes)) - before
 
 
@@ -198,9 +198,10 @@ def per_event(bench):
         process = psutil.Process(
             service.start_worker(command, PYTHONPATH=ROOT / "scripts").process.pid
         )
-        _drain(service, [process], zeek(200))
+        _drain(service, [process], zeek(200), "none")  # Faust cannot read lz4
         for _ in range(bench.runs):
-            rates.append(PER_EVENT_FLOWS / _drain(service, [process], zeek(PER_EVENT_FLOWS))())
+            used_s = _drain(service, [process], zeek(PER_EVENT_FLOWS), "none")
+            rates.append(PER_EVENT_FLOWS / used_s())
     yield (
         "One Faust event per flow and class",
         f"{spread(rates)}: the worker is {ours / median(rates):.0f}x",
