@@ -7,6 +7,7 @@ import numpy as np
 from numba import njit
 
 from stream_ids.errors import ModelError
+from stream_ids.models.kernels import exp
 
 NORMAL = "normal"
 UNKNOWN_ATTACK = "unknown_attack"
@@ -79,26 +80,33 @@ def _classify(
     classes, rows = len(bias), scores.shape[1]
     labels, confidence = np.empty(rows, np.int32), np.empty(rows, np.float32)
     probabilities = np.empty((classes, rows), np.float32)
-    logits = np.empty((classes, _TILE), np.float32)
+    odds = np.empty((classes, _TILE), np.float32)
+    peak, total = np.empty(_TILE, np.float32), np.empty(_TILE, np.float32)
+    best = np.empty(_TILE, np.int32)  # the likeliest attack class
     for start in range(0, rows, _TILE):
+        count = min(_TILE, rows - start)
         for label in range(classes):
-            logits[label] = bias[label]
+            logits = odds[label]
+            logits[:] = bias[label]
             for detector in range(classes):
                 weight, tile = weights[label, detector], scores[detector, start : start + _TILE]
-                for row in range(len(tile)):
-                    logits[label, row] += weight * tile[row]
-        for row in range(min(_TILE, rows - start)):
-            best = 1
-            for label in range(2, classes):
-                best = label if logits[label, row] > logits[best, row] else best
-            peak, total = max(logits[0, row], logits[best, row]), np.float32(0)
-            for label in range(classes):
-                # The floor keeps the arithmetic away from subnormal numbers, which are slow.
-                logits[label, row] = np.exp(max(logits[label, row] - peak, np.float32(-60)))
-                total += logits[label, row]
-            for label in range(classes):
-                probabilities[label, start + row] = logits[label, row] / total
-            attack = logits[best, row] * (1 - threshold) > logits[0, row] * threshold
-            labels[start + row] = best if attack else 0
+                for row in range(count):
+                    logits[row] += weight * tile[row]
+            for row in range(count if label else 0):
+                if label == 1 or logits[row] > peak[row]:
+                    peak[row], best[row] = logits[row], label
+        for row in range(count):
+            peak[row], total[row] = max(peak[row], odds[0, row]), 0
+        for label in range(classes):
+            for row in range(count):
+                odds[label, row] = exp(odds[label, row] - peak[row])
+                total[row] += odds[label, row]
+        for label in range(classes):
+            shares = probabilities[label, start : start + _TILE]
+            for row in range(count):
+                shares[row] = odds[label, row] / total[row]
+        for row in range(count):
+            attack = odds[best[row], row] * (1 - threshold) > odds[0, row] * threshold
+            labels[start + row] = best[row] if attack else 0
             confidence[start + row] = probabilities[labels[start + row], start + row]
     return labels, confidence, probabilities

@@ -5,7 +5,7 @@ from support.toy_table import toy_model, toy_table
 
 from stream_ids.errors import ModelError
 from stream_ids.models.decision import Softmax, Thresholds, decide
-from stream_ids.models.layer import ACTIVATIONS
+from stream_ids.models.layer import ACTIVATIONS, HiddenLayer
 from stream_ids.models.neurons import random_layer
 
 TEXTBOOK = {
@@ -30,6 +30,15 @@ def test_kernel_and_array_formula_equal_the_textbook(activation, mask):
     expected = beta[:-1] @ TEXTBOOK[activation](z) + beta[-1]
     np.testing.assert_allclose(layer.fused_margin(x, beta), expected, atol=1e-4)
     np.testing.assert_allclose(layer.plain_margin(x, beta), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("activation", ["softplus", "sigmoid", "tanh"])
+def test_smooth_activations_hold_to_float32_over_their_whole_range(activation):
+    first, one = np.zeros(1, np.uint32), np.ones(1, np.float32)
+    layer = HiddenLayer(first, first[None], one[None], 0 * one, activation)
+    z = np.linspace(-200, 200, 100_001, dtype=np.float32)
+    found = layer.fused_margin(z[None], np.array([1, 0], np.float32))
+    np.testing.assert_allclose(found, TEXTBOOK[activation](z.astype(float)), 3e-7, 3e-7)
 
 
 @pytest.mark.parametrize(
