@@ -52,8 +52,8 @@ class Softmax:
     weights: np.ndarray  # float32 (classes, classes)
     bias: np.ndarray  # float32 (classes,)
     class_weights: np.ndarray  # float64 (classes,): the training rows of each class, weighted
-    score_means: np.ndarray  # float64 (classes, detectors), by true class
-    score_covariances: np.ndarray  # float64 (classes, detectors, detectors)
+    score_means: np.ndarray  # float64 (true class, class detector)
+    score_covariances: np.ndarray  # float64 (true class, class detector, class detector)
 
 
 def strangeness(scores: np.ndarray) -> np.ndarray:

@@ -24,7 +24,6 @@ class Ensemble(Model):
     # An ELM over all features that has seen every training row as "not mine": a class can be
     # added by giving its equations that class's rows alone.
     spare: Detector
-    spare_means: np.ndarray  # float32 (classes, neurons + 1): its mean hidden outputs by class
     summary: Summary
     training: dict[str, Any]  # the options, row counts and validation figures
 

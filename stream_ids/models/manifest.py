@@ -92,7 +92,7 @@ def _pack(model: "Ensemble") -> tuple[EnsembleManifest, bytes]:
     scaler = model.scaler
     tensors = {f"scaler.{name}": getattr(scaler, name) for name in ("knots", "levels", "missing")}
     tensors |= {f"softmax.{name}": array for name, array in vars(model.softmax).items()}
-    tensors |= {"importances": model.importances, "spare.class_means": model.spare_means}
+    tensors |= {"importances": model.importances}
     tensors |= {f"summary.{name}": array for name, array in vars(model.summary).items()}
     tensors |= _tensors("spare", model.spare)
     for index, detector in enumerate(model.detectors):

@@ -93,14 +93,9 @@ class OnlineElms:
         benign = benign._replace(weights=BENIGN_WEIGHT * benign.weights)
         return self._hinge(detector, benign.joined(others), 1)
 
-    def spare(self, rows: Rows, sizes: np.ndarray, classes: int) -> tuple[Detector, np.ndarray]:
-        """The spare ELM and its mean hidden outputs. `sizes` weighs the earlier means."""
-        spare = self.model.spare
-        shares = (rows.y == np.arange(classes)[:, None]) * rows.weights
-        sums, totals = shares @ spare.layer.outputs(rows.x).T, shares.sum(axis=1)
-        sums[: len(sizes)] += sizes[:, None] * self.model.spare_means
-        totals[: len(sizes)] += sizes
-        return self._least_squares(spare, rows, -1), (sums / totals[:, None]).astype(np.float32)
+    def spare(self, rows: Rows) -> Detector:
+        """No row is of the spare ELM's class."""
+        return self._least_squares(self.model.spare, rows, -1)
 
     def importances(self, detector: Detector) -> np.ndarray:
         """A new class has no ExtraTrees scores: these are the inputs' shares of its weights."""

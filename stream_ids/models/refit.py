@@ -23,51 +23,42 @@ def refitted_softmax(
     sizes: np.ndarray,
     rng: np.random.Generator,
 ) -> Softmax:
-    """`detectors` are the updated ones, and `sizes` the weight that each old class still has.
+    """`detectors` are the classes' updated ones, and `sizes` the weight left to each old class.
 
     Landmarks, and scores drawn from each old class's statistics, stand for the old rows. They ask
     for the probabilities that they had, so the layer moves only as far as new rows outweigh them.
     """
-    known = len(model.classes)
-    classes = known + len(detectors) - len(model.detectors)
+    known, classes = len(model.classes), len(detectors)
     scores, marks = (np.stack([d.score(each.x) for d in detectors]) for each in (rows, landmarks))
-    old_marks = model.score(landmarks.x)
-    means, covariances = _moved(model, detectors, landmarks, old_marks, marks)
+    old_marks = np.stack([detector.score(landmarks.x) for detector in model.detectors[:known]])
+    means, covariances = _moved(model.softmax, landmarks, old_marks, marks)
     drawn = np.hstack([_draw(*moments, rng) for moments in zip(means, covariances, strict=True)])
-    shifts = (means[:, :known] - model.softmax.score_means[:, :known]).T
-    old_scores = np.hstack([drawn[:known] - shifts.repeat(DRAWS_PER_CLASS, 1), old_marks[:known]])
+    shifts = (means[:, :known] - model.softmax.score_means).T
+    old_scores = np.hstack([drawn[:known] - shifts.repeat(DRAWS_PER_CLASS, 1), old_marks])
 
-    inputs, old = np.hstack([drawn, marks, scores])[:classes], old_scores.shape[1]
+    inputs, old = np.hstack([drawn, marks, scores]), old_scores.shape[1]
     wanted = np.zeros_like(inputs)
     logits = model.softmax.weights @ old_scores + model.softmax.bias[:, None]
     wanted[:known, :old] = softmax(logits, axis=0)
     wanted[rows.y, old + np.arange(len(rows.y))] = 1
     stand_ins = np.r_[np.repeat(sizes / DRAWS_PER_CLASS, DRAWS_PER_CLASS), landmarks.weights]
     weights = np.r_[stand_ins / 2, rows.weights]
-    layer = _fit(_starting_layer(model.softmax, classes), inputs, wanted, weights).astype(
-        np.float32
-    )
+    start = _starting_layer(model.softmax, classes)
+    layer = _fit(start, inputs, wanted, weights).astype(np.float32)
     moments = _pooled(sizes, means, covariances, rows._replace(x=scores), classes)
     return Softmax(np.ascontiguousarray(layer[:, :-1]), layer[:, -1].copy(), *moments)
 
 
 def _moved(
-    model: Ensemble,
-    detectors: Sequence[Detector],
-    landmarks: Rows,
-    before: np.ndarray,
-    after: np.ndarray,
+    old: Softmax, landmarks: Rows, before: np.ndarray, after: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The old classes' score statistics, moved as their landmarks' scores moved."""
-    known, added = len(model.classes), len(detectors) - len(model.detectors)
-    places = [known] * added
-    covariances = np.insert(model.softmax.score_covariances, places, 0, axis=1)
-    covariances = np.insert(covariances, places, 0, axis=2)
+    known, added = len(before), (0, len(after) - len(before))
+    covariances = np.pad(old.score_covariances, ((0, 0), added, added))
     members = (landmarks.y == np.arange(known)[:, None]) * landmarks.weights
     members /= members.sum(axis=1, keepdims=True).clip(1e-300)
-    means = np.insert(model.softmax.score_means - members @ before.T, places, 0, axis=1)
-    means += members @ after.T
-    for place in range(known, known + added):
+    means = np.pad(old.score_means - members @ before.T, ((0, 0), added)) + members @ after.T
+    for place in range(known, len(after)):
         scores = after[place]
         covariances[:, place, place] = (members * (scores - means[:, place, None]) ** 2).sum(axis=1)
     return means, covariances

@@ -78,7 +78,7 @@ def fit_by_adam(
 def with_statistics(
     layer: np.ndarray, scores: np.ndarray, y: np.ndarray, weights: np.ndarray
 ) -> Softmax:
-    """The layer, with each class's mean and covariance of all detectors' scores."""
+    """The layer, with each class's mean and covariance of the scores."""
     members = [y == label for label in range(len(layer))]
     return Softmax(
         np.ascontiguousarray(layer[:, :-1], np.float32),

@@ -83,12 +83,12 @@ def train(
             for name, task in zip((*classes, UNKNOWN_ATTACK), tasks, strict=False):
                 report(f"detector {name}", 1 + len(fits), steps)
                 fits.append(task.result())
-            spare, spare_means = spare_task.result()
+            spare = spare_task.result()
         finally:
             pool.shutdown(cancel_futures=True)
         report("softmax", steps - 1, steps)
         scores = np.stack([fit.trial_scores for fit in fits])
-        layer = job.fit_softmax(scores, len(classes))
+        layer = job.fit_softmax(scores[: len(classes)])
     thresholds, validation = job.validate(scores, layer)
     report("done", steps, steps)
     recorded = {k: v for k, v in vars(options).items() if v is not None}
@@ -102,7 +102,6 @@ def train(
         thresholds=thresholds,
         importances=np.stack([fit.importances for fit in fits[: len(classes)]]),
         spare=spare,
-        spare_means=spare_means,
         summary=summarise(samples.x, samples.y, samples.weights),
         training=as_json({"options": recorded, "rows": rows, "validation": validation}),
         provenance=as_json(options.provenance),
@@ -171,7 +170,7 @@ class _Job:
         scores = self._detector(UNKNOWN_ATTACK, trial).score(samples.x)
         return _Fit(self._detector(UNKNOWN_ATTACK, final), scores, np.empty(0))
 
-    def fit_spare(self) -> tuple[Detector, np.ndarray]:
+    def fit_spare(self) -> Detector:
         samples, options, rng = self.samples, self.options, _rng(self.options, 3)
         classes = samples.y.max() + 1
         members = [np.flatnonzero(samples.y == label) for label in range(classes)]
@@ -187,17 +186,13 @@ class _Job:
         mask = np.arange(len(x), dtype=np.uint32)
         layer = layer_from_pairs(both, mask, anchors, rivals, options.activation, rng)
         elm = least_squares(self._problem(x, np.zeros(len(rows), bool), weights), layer)
-        means = [
-            np.average(layer.outputs(x[:, y == label]), axis=1, weights=weights[y == label])
-            for label in range(classes)
-        ]
-        return self._detector("spare", elm), np.array(means, np.float32)
+        return self._detector("spare", elm)
 
-    def fit_softmax(self, scores: np.ndarray, classes: int) -> Softmax:
+    def fit_softmax(self, scores: np.ndarray) -> Softmax:
         samples = self.samples
         sizes = np.bincount(samples.y, samples.weights)
         rows = ~samples.held_out if self.paper else samples.held_out
-        data = (scores[:classes, rows], samples.y[rows], samples.weights[rows])
+        data = (scores[:, rows], samples.y[rows], samples.weights[rows])
         if self.paper:
             layer = softmax.fit_by_adam(*data, _rng(self.options, 4))
         else:

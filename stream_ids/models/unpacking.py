@@ -49,7 +49,7 @@ def _fused(manifest: stored.FusedManifest, tensors: "_Tensors", device: Device) 
 
 def _ensemble(manifest: stored.EnsembleManifest, tensors: "_Tensors", device: Device) -> Ensemble:
     classes, names = manifest.classes, [entry.name for entry in manifest.detectors]
-    count, scores = len(classes), len(names)
+    count = len(classes)
     _require(
         classes[:1] == [NORMAL] and len({*classes, UNKNOWN_ATTACK}) == count + 1 > 2,
         f"its classes must be distinct, {NORMAL} and at least one attack",
@@ -57,7 +57,6 @@ def _ensemble(manifest: stored.EnsembleManifest, tensors: "_Tensors", device: De
     _require(names in (classes, [*classes, UNKNOWN_ATTACK]), "its detectors and classes disagree")
     scaler = _scaler(manifest, tensors)
     features = len(scaler.sources)
-    spare = _detector("spare", manifest.spare, tensors, features, device)
     return Ensemble(
         classes=tuple(classes),
         scaler=scaler,
@@ -69,13 +68,12 @@ def _ensemble(manifest: stored.EnsembleManifest, tensors: "_Tensors", device: De
             tensors.get("softmax.weights", "float32", count, count),
             tensors.get("softmax.bias", "float32", count),
             tensors.get("softmax.class_weights", "float64", count),
-            tensors.get("softmax.score_means", "float64", count, scores),
-            tensors.get("softmax.score_covariances", "float64", count, scores, scores),
+            tensors.get("softmax.score_means", "float64", count, count),
+            tensors.get("softmax.score_covariances", "float64", count, count, count),
         ),
         thresholds=manifest.thresholds,
         importances=tensors.get("importances", "float64", count, len(scaler.inputs)),
-        spare=spare,
-        spare_means=tensors.get("spare.class_means", "float32", count, len(spare.beta)),
+        spare=_detector("spare", manifest.spare, tensors, features, device),
         summary=_summary(tensors, features, count),
         training=manifest.training,
         provenance=manifest.provenance,

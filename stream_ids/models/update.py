@@ -77,20 +77,15 @@ def learn(
 
     online = OnlineElms(model, forget, landmarks)
     added = [online.new_class(classes[c], c, sample, rng) for c in range(known, len(classes))]
-    detectors = (
-        *(online.known_class(label, rows) for label in range(known)),
-        *added,
-        *(online.novelty(detector, sample, rng) for detector in model.detectors[known:]),
-    )
-    spare, spare_means = online.spare(sample, sizes, len(classes))
+    detectors = [*(online.known_class(label, rows) for label in range(known)), *added]
+    novelty = [online.novelty(detector, sample, rng) for detector in model.detectors[known:]]
     return replace(
         model,
         classes=classes,
-        detectors=detectors,
+        detectors=(*detectors, *novelty),
         softmax=refitted_softmax(model, detectors, sample, landmarks, sizes, rng),
         importances=np.vstack([model.importances, *map(online.importances, added)]),
-        spare=spare,
-        spare_means=spare_means,
+        spare=online.spare(sample),
         summary=summary.joined(summarise(x, y, weights)),
         training=_with_rows(model, classes, y),
     )
