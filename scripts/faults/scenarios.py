@@ -11,7 +11,7 @@ from confluent_kafka.admin import (
     ConfigResource,
     NewPartitions,
 )
-from support.service import wait_for
+from support.service import restart_kafka, wait_for
 
 from faults.faulty_worker import POISONED_DURATION_S
 from faults.trial import SKIP
@@ -50,9 +50,8 @@ def freeze(trial, scale):
 
 def broker_down(trial, scale):
     """the broker down for 30 s"""
-    trial.kafka("down")
-    trial.pause(30 * scale)
-    trial.kafka("up")
+    with restart_kafka(trial.kafka_home):
+        trial.pause(30 * scale)
     trial.pause(2)  # for the sensor to deliver what it has kept
     trial.recover()
 

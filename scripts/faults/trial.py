@@ -7,7 +7,7 @@ import time
 from collections import Counter
 from contextlib import suppress
 
-from support.service import ROOT, run_kafka_script, wait_for
+from support.service import ROOT, wait_for
 
 from stream_ids.errors import BrokerError
 from stream_ids.runtime.store.incidents import IncidentStore
@@ -46,11 +46,6 @@ class Trial:
         while time.monotonic() < end:
             self.supervise()
             time.sleep(0.1)
-
-    def kafka(self, action):
-        port = self.service.options["brokers"].rpartition(":")[2]
-        done = run_kafka_script(action, "--dir", self.kafka_home, "--port", port)
-        assert done.returncode == 0, done.stderr
 
     def catch_up(self):
         """Wait until all that is published by now has been dealt with."""

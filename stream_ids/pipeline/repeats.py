@@ -1,13 +1,15 @@
 """Recognise records that ingest has routed before, as it does after a crash or when stale.
 
 Every ingest reads a partition in order, from an offset before which everything is routed. So a
-position is a repeat exactly when it is not past the highest seen from its partition.
+position is a repeat exactly when it is not past the highest seen from its source and partition.
 """
 
 import numpy as np
 from numba import njit
 
 SOURCE, PARTITION, OFFSET, INDEX = range(4)
+# Each new leader of a partition is a new source. Forgetting one can only let a repeat through.
+MAX_MARKS = 4096
 
 
 @njit(cache=True, nogil=True)
@@ -29,7 +31,7 @@ def _advance(marks: np.ndarray, rows: np.ndarray, fresh: np.ndarray, start: int)
 
 
 class Marks:
-    """The highest position seen from each partition of each source."""
+    """The highest position seen from each partition of each source, newest source first."""
 
     def __init__(self, table: np.ndarray | None = None) -> None:
         self.table = np.empty((0, 4), np.int64) if table is None else table
@@ -39,5 +41,5 @@ class Marks:
         fresh, done = np.empty(len(rows), bool), 0
         while (done := _advance(self.table, rows, fresh, done)) < len(rows):
             mark = [rows["source"][done].view(np.int64), rows["partition"][done], -1, 0]
-            self.table = np.vstack([self.table, mark])
+            self.table = np.vstack([mark, self.table[: MAX_MARKS - 1]])
         return fresh

@@ -85,7 +85,6 @@ class Features(msgspec.Struct):
 
     block_id: str
     model: str
-    detectors: tuple[str, ...]
     x: Array
 
 

@@ -29,14 +29,20 @@ HOPELESS = {
     KafkaError._SSL: "failed the TLS handshake; check the certificates",
 }
 
+# The low bits of a position's `source` hold the leader epoch under which the message was written.
+# A broker that loses the end of a partition gives those offsets out again, but in a later epoch.
+EPOCHS = 1 << 24
+
 Partition = tuple[str, int]
 # By topic: its partition count and configuration.
 Wanted = Mapping[str, tuple[int, Mapping]]
 
 
-def stamped(partition: Partition, offset: int, source: int) -> TopicPartition:
+def stamped(
+    partition: Partition, offset: int, source: int, epoch: int | None = None
+) -> TopicPartition:
     """An offset to commit, which names the topic by more than its name."""
-    return TopicPartition(*partition, offset, str(source))
+    return TopicPartition(*partition, offset, str(source), -1 if epoch is None else epoch)
 
 
 class Cluster:
@@ -47,6 +53,7 @@ class Cluster:
         self._settings = settings
         self._readers: dict[str, Consumer] = {}  # they never join their groups
         self._reading = threading.Lock()
+        self._topic_names: dict[int, str] = {}
         self._connect()
 
     def _connect(self) -> None:
@@ -128,11 +135,23 @@ class Cluster:
         return next(iter(shared.values()), None)
 
     def source(self, topic: str) -> int:
-        """The topic's `source` in positions. It changes if the topic is deleted and made again."""
-        if self._settings.embedded_broker:
-            return source_id(topic)
-        described = self._ask("describe", AdminClient.describe_topics, TopicCollection([topic]))
-        return source_id(f"{topic}/{described[topic].topic_id}")
+        """The topic's `source` in epoch 0. It changes if the topic is deleted and made again."""
+        name = topic
+        if not self._settings.embedded_broker:
+            found = self._ask("describe", AdminClient.describe_topics, TopicCollection([topic]))
+            name = f"{topic}/{found[topic].topic_id}"
+        source = source_id(name) & -EPOCHS
+        self._topic_names[source] = topic
+        return source
+
+    def topic_names(self, sources: Collection[int]) -> dict[int, str]:
+        """For those whose topic can be found. This one never raises."""
+        known = self._topic_names
+        if any(source & -EPOCHS not in known for source in sources):
+            with suppress(BrokerError):  # another worker read them
+                for topic in self.partition_counts().keys() & self._settings.flow_topics:
+                    self.source(topic)
+        return {source: name for source in sources if (name := known.get(source & -EPOCHS))}
 
     def starts(self, partitions: Iterable[Partition]) -> dict[Partition, int]:
         return self._offsets(partitions, OffsetSpec.earliest())
@@ -150,7 +169,13 @@ class Cluster:
     def committed(
         self, group: str, partitions: Iterable[Partition], sources: Collection[int] = ()
     ) -> dict[Partition, int]:
-        """The group's offsets, for those partitions on which it has one.
+        """The offsets of `commits`."""
+        return {key: at.offset for key, at in self.commits(group, partitions, sources).items()}
+
+    def commits(
+        self, group: str, partitions: Iterable[Partition], sources: Collection[int] = ()
+    ) -> dict[Partition, TopicPartition]:
+        """The group's last commit, for those partitions on which it has one.
 
         With `sources`, those that `stamped` for another topic of the same name are left out.
         """
@@ -169,7 +194,7 @@ class Cluster:
                 f"cannot read the offsets of {group}: {error.args[0].str()}"
             ) from None
         return {
-            (at.topic, at.partition): at.offset
+            (at.topic, at.partition): at
             for at in found
             if at.offset >= 0
             and not (sources and at.metadata and at.metadata not in map(str, sources))

@@ -1,6 +1,5 @@
 """Publish and count what comes of a judged block: verdicts, evidence of attacks, and rejects."""
 
-from collections.abc import Mapping
 from io import BytesIO
 
 import numpy as np
@@ -12,6 +11,7 @@ from stream_ids.models.model import Model
 from stream_ids.pipeline.score import Judged
 from stream_ids.pipeline.triage import Triage
 from stream_ids.runtime.clients import Sender
+from stream_ids.runtime.cluster import Cluster
 from stream_ids.runtime.evidence import evidence_messages
 from stream_ids.runtime.live_rules import LiveRules
 from stream_ids.runtime.metrics import Metrics
@@ -22,18 +22,14 @@ from stream_ids.runtime.topics import Topics
 
 class Emitter:
     def __init__(
-        self,
-        settings: Settings,
-        rules: LiveRules,
-        metrics: Metrics,
-        routed_id: int,
-        topic_names: Mapping[int, str],
+        self, settings: Settings, cluster: Cluster, rules: LiveRules, metrics: Metrics
     ) -> None:
         self.sender = Sender(settings)
-        self.rejects = RejectOutlet(settings, self.sender, metrics, topic_names)
+        self.rejects = RejectOutlet(settings, cluster, self.sender, metrics)
         self.drift: DriftMeter | None = None
         self._settings, self._rules, self._metrics = settings, rules, metrics
-        self._routed_id, self._home = routed_id, Home(settings.home_nets)
+        self._topics, self._home = Topics(settings), Home(settings.home_nets)
+        self._routed_id = cluster.source(self._topics.routed)
         self._model: Model | None = None
 
     def emit(self, model: Model, x: np.ndarray, judged: Judged) -> None:
@@ -48,10 +44,9 @@ class Emitter:
             if self.drift:
                 self.drift.add(x)
             triaged = self._triage(judged)
-            for message in (
-                evidence_messages(triaged.evidence, self._routed_id) if triaged.evidence else ()
-            ):
-                self.sender.send(Topics(self._settings).evidence, message, None, 0)
+            if triaged.evidence:
+                for message in evidence_messages(triaged.evidence, self._routed_id):
+                    self.sender.send(self._topics.evidence, message, None, 0)
         with self._metrics.timing("verdict JSON"):
             ids, lines = triaged.lines()
         with self._metrics.timing("produce"):

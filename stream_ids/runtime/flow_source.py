@@ -2,6 +2,7 @@
 
 import logging
 import time
+from bisect import bisect
 from collections.abc import Callable
 from itertools import compress, count, pairwise
 from operator import itemgetter
@@ -28,8 +29,8 @@ IDLE_S = 0.5
 FETCH_MESSAGES = 8192
 EXPIRED = "were deleted before they were read; raise the flow topic's retention or add workers"
 REWOUND = (
-    "came a second time, so the broker has lost the end of this partition; "
-    "any new records that it put at those offsets pass for repeats, and get no verdict"
+    "are being given out again: the broker has lost the end of this partition, "
+    "and with it any records there that were not yet read"
 )
 
 
@@ -46,11 +47,11 @@ class FlowSource:
         on_lost: Callable[[Reject, int], None],
         before_commit: Callable[[], None],
     ) -> None:
-        self.topic_names: dict[int, str] = {}
         self._cluster, self._group = cluster, Topics(settings).ingest_group
         self._on_lost, self._before_commit = on_lost, before_commit
         self._lanes: dict[Partition, Lane] = {}
-        self._committed: dict[Partition, int] = {}
+        self._several_topics = len(settings.flow_topics) > 1
+        self._committed: dict[Partition, tuple[int | None, int | None]] = {}  # offset, epoch
         self._unstarted: list[Partition] = []
         self._gaps, self._fruitless_s = Gaps(cluster), 0.0
         self._commit_failed = False
@@ -88,26 +89,25 @@ class FlowSource:
         repeats.
         """
         try:
-            sources = {topic: self._source(topic) for topic in dict(self._unstarted)}
-            self._committed = self._cluster.committed(
-                self._group, self._unstarted, sources.values()
-            )
-        except BrokerError as error:
+            sources = {topic: self._cluster.source(topic) for topic in dict(self._unstarted)}
+            commits = self._cluster.commits(self._group, self._unstarted, sources.values())
+            starts = [
+                commits.get(key) or TopicPartition(*key, OFFSET_BEGINNING)
+                for key in self._unstarted
+            ]
+            self._consumer.assign(starts)
+            self._consumer.resume(starts)  # librdkafka remembers a pause across assignments
+            # Only a seek asks where the committed epoch ends now, and goes back there if need be.
+            for commit in commits.values():
+                self._consumer.seek(commit)
+        except (BrokerError, KafkaException) as error:
             log.warning("Ingest is waiting: %s", error)
+            self._consumer.assign([])
             return
+        self._committed = {key: (at.offset, at.leader_epoch) for key, at in commits.items()}
         for key in self._unstarted:
-            self._lanes[key] = Lane(sources[key[0]], key[1], self._committed.get(key))
-        starts = [
-            TopicPartition(*at, self._committed.get(at, OFFSET_BEGINNING)) for at in self._lanes
-        ]
-        self._consumer.assign(starts)
-        self._consumer.resume(starts)  # librdkafka remembers a pause across assignments
+            self._lanes[key] = Lane(sources[key[0]], key[1], *self._committed.get(key, ()))
         self._unstarted = []
-
-    def _source(self, topic: str) -> int:
-        source = self._cluster.source(topic)
-        self.topic_names[source] = topic
-        return source
 
     def _revoked(self, _consumer: Any, _partitions: list[TopicPartition]) -> None:
         self.commit()
@@ -162,11 +162,15 @@ class FlowSource:
         partitions = np.fromiter(map(Message.partition, messages), np.int64, size)
         offsets = np.fromiter(map(Message.offset, messages), np.int64, size)
         breaks = (partitions[1:] != partitions[:-1]) | (offsets[1:] <= offsets[:-1])
-        if len(self.topic_names) > 1:
+        if self._several_topics:
             topics = np.fromiter(map(Message.topic, messages), object, size)
             breaks |= topics[1:] != topics[:-1]
         for start, stop in pairwise([0, *(np.flatnonzero(breaks) + 1).tolist(), size]):
-            self._add(messages[start:stop], offsets[start:stop])
+            while start < stop:
+                # Epochs rise within a run.
+                end = bisect(messages, _epoch(messages[start]), start + 1, stop, key=_epoch)
+                self._add(messages[start:end], offsets[start:end])
+                start = end
 
     def _add(self, run: list[Message], offsets: np.ndarray) -> None:
         key = _partition(run[0])
@@ -176,7 +180,7 @@ class FlowSource:
         times_ms = np.fromiter(map(itemgetter(1), map(Message.timestamp, run)), np.int64, len(run))
         # A stamp from the future would hold its partition back until all the others caught up.
         np.minimum(times_ms, int(time.time() * 1000), out=times_ms)
-        lane.add(list(map(Message.value, run)), offsets, times_ms)
+        lane.add(list(map(Message.value, run)), offsets, times_ms, _epoch(run[0]))
 
     def _advance(self, key: Partition, offsets: np.ndarray) -> Lane:
         """The lane, checked against the offsets with which the partition goes on."""
@@ -185,7 +189,7 @@ class FlowSource:
         if expected is None and first:
             log.warning("Reading %s[%d] from offset %d; what came before is deleted", *key, first)
         elif expected is not None and first < expected:
-            if self._source(key[0]) != lane.source:
+            if self._cluster.source(key[0]) != lane.source:
                 raise BrokerError(f"the topic {key[0]} was deleted and made again; restart")
             self._lose(key, first, expected, "rewound", REWOUND)
         self._gaps.note(key, first if expected is None else expected, offsets)
@@ -211,11 +215,12 @@ class FlowSource:
 
     def commit(self) -> None:
         """Record that everything returned by `take` is dealt with."""
-        moved = {
-            key: lane.passed_offset
-            for key, lane in self._lanes.items()
-            if lane.passed_offset is not None and lane.passed_offset != self._committed.get(key)
-        }
+        passed = {key: (lane.passed_offset, lane.passed_epoch) for key, lane in self._lanes.items()}
+        offsets = [
+            stamped(key, offset, self._lanes[key].source, epoch)
+            for key, (offset, epoch) in passed.items()
+            if offset is not None and (offset, epoch) != self._committed.get(key)
+        ]
         try:
             for key, first, stop in self._gaps.expired():
                 self._lose(key, first, stop, "expired", EXPIRED)
@@ -223,11 +228,11 @@ class FlowSource:
             return self._postpone(error)
         self._before_commit()
         try:
-            if offsets := [stamped(key, at, self._lanes[key].source) for key, at in moved.items()]:
+            if offsets:
                 self._consumer.commit(offsets=offsets, asynchronous=False)
         except KafkaException as error:
             return self._postpone(error.args[0].str())
-        self._committed, self._commit_failed = self._committed | moved, False
+        self._committed, self._commit_failed = passed, False
         return None
 
     def _postpone(self, cause: object) -> None:
@@ -238,6 +243,10 @@ class FlowSource:
     def close(self) -> None:
         self.commit()
         self._consumer.close()
+
+
+def _epoch(message: Message) -> int:
+    return -1 if (epoch := message.leader_epoch()) is None else epoch
 
 
 def _partition(message: Message) -> Partition:

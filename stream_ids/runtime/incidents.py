@@ -18,7 +18,7 @@ from stream_ids.models.model import Model
 from stream_ids.pipeline.announcer import Announcer
 from stream_ids.runtime import blocks
 from stream_ids.runtime.clients import Sender, check_read, consumer
-from stream_ids.runtime.cluster import Cluster
+from stream_ids.runtime.cluster import Cluster, stamped
 from stream_ids.runtime.evidence import EvidenceBlock
 from stream_ids.runtime.incident_view import IncidentView
 from stream_ids.runtime.settings import Settings
@@ -75,22 +75,20 @@ class Incidents(Stage):
         self._assigned, self._announcer = False, None
 
     def _open(self) -> None:
-        topics, key = self._topics, (self._topics.evidence, 0)
+        topics, announcer = self._topics, Announcer()
         self._snapshots = Snapshots(
-            self._settings, self._sender, topics.incident_state, self._cluster.source(key[0])
+            self._settings,
+            self._cluster,
+            self._sender,
+            log_topic=topics.evidence,
+            group=topics.incident_group,
+            topic=topics.incident_state,
         )
-        # In this order: the log's start never passes a snapshot that is already stored.
-        offset, snapshot = self._cluster.starts([key])[key], self._snapshots.load([0]).get(0)
-        committed = self._cluster.committed(topics.incident_group, [key]).get(key, 0)
-        end, announcer = self._cluster.ends([key])[key], Announcer()
-        if snapshot and offset <= snapshot.offset <= end:
-            announcer.restore(snapshot.state())
-            offset = snapshot.offset
-        elif offset or snapshot:
-            log.error("%s has no usable snapshot; open incidents start afresh", key[0])
-        self._consumer.assign([TopicPartition(*key, offset)])
+        ((_, state, self._offset, self._committed),) = self._snapshots.resume([0])
+        if state:
+            announcer.restore(state)
+        self._consumer.assign([TopicPartition(topics.evidence, 0, self._offset)])
         self._announcer, self._caught_up, self._unsaved_bytes = announcer, False, 0
-        self._offset, self._committed = offset, committed if committed <= end else 0
         self._opened_s = self._saved_s = time.monotonic()
         log.info("Grouping incidents")
 
@@ -152,7 +150,7 @@ class Incidents(Stage):
         self._sender.flush()
         if self._offset > self._committed:
             try:
-                at = TopicPartition(self._topics.evidence, 0, self._offset)
+                at = stamped((self._topics.evidence, 0), self._offset, self._snapshots.log_id)
                 self._consumer.commit(offsets=[at], asynchronous=False)
                 self._committed = self._offset
             except KafkaException as error:
@@ -160,12 +158,7 @@ class Incidents(Stage):
 
     def _save(self, announcer: Announcer) -> None:
         self._snapshots.save(0, Snapshot.of(self._offset, announcer.state()))
-        self._sender.flush()
         self._saved_s, self._unsaved_bytes = time.monotonic(), 0
-        try:
-            self._cluster.trim(self._topics.evidence, 0, self._offset)
-        except BrokerError as error:
-            log.warning("%s", error)
 
     def close(self) -> None:
         """Takes in the evidence that has arrived, and holds nothing back any longer."""

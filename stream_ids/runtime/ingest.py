@@ -42,8 +42,7 @@ class Ingest(Stage):
         self._topics, self._partitions = Topics(settings), partitions
         self._sender = Sender(settings)
         self._source = FlowSource(settings, cluster, self._lost, self._sender.flush)
-        self.topic_names = self._source.topic_names
-        self._rejects = RejectOutlet(settings, self._sender, metrics, self.topic_names)
+        self._rejects = RejectOutlet(settings, cluster, self._sender, metrics)
         self._commit, self._knows_lag = Every(COMMIT_EVERY_S), True
         self._credit = np.zeros(partitions, int)  # blocks that each partition may still be sent
 

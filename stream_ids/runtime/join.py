@@ -36,9 +36,8 @@ class Pending:
             yield cls(model, part, model.encode(part.columns))
 
     def message(self) -> bytes:
-        names = tuple(detector.name for detector in self.model.detectors)
         x = blocks.Array.of(self.x)
-        return blocks.encode(blocks.Features(self.block_id, self.model.version, names, x))
+        return blocks.encode(blocks.Features(self.block_id, self.model.version, x))
 
 
 class Join:

@@ -5,7 +5,7 @@ import time
 from contextlib import suppress
 
 import numpy as np
-from confluent_kafka import KafkaException
+from confluent_kafka import KafkaException, Message
 from redis import RedisError
 
 from stream_ids.errors import ModelError, SettingsError
@@ -15,7 +15,7 @@ from stream_ids.models.update import update
 from stream_ids.pipeline.enrich import Enricher
 from stream_ids.pipeline.labelled_messages import LabelledMessages
 from stream_ids.pipeline.score import rejects_for
-from stream_ids.runtime.clients import Sender, consumer
+from stream_ids.runtime.clients import Sender, check_read, consumer
 from stream_ids.runtime.cluster import Cluster
 from stream_ids.runtime.live_model import LiveModel
 from stream_ids.runtime.metrics import Metrics
@@ -44,11 +44,12 @@ class Learner(Stage):
         self._settings, self._model, self._registry = settings, model, ModelRegistry(settings)
         self._decoder = LabelledMessages(model.configured, settings.field_map)
         self._source, self._sender = cluster.source(topic), Sender(settings)
-        self._rejects = RejectOutlet(settings, self._sender, metrics, {self._source: topic})
+        self._rejects = RejectOutlet(settings, cluster, self._sender, metrics)
         self._consumer = consumer(
             settings, Topics(settings).label_group, enable_auto_offset_store=True
         )
         self._consumer.subscribe([topic])
+        self._topic = topic
         self._enricher, self._gathered = Enricher(), list[Flows]()
         self._due_at: float | None = None
 
@@ -70,7 +71,10 @@ class Learner(Stage):
             self._consumer.commit(asynchronous=False)
 
     def _read(self) -> None:
-        if messages := [m for m in self._consumer.consume(FETCH_MESSAGES, 1) if not m.error()]:
+        messages = self._consumer.consume(FETCH_MESSAGES, 1)
+        for error in filter(None, map(Message.error, messages)):
+            check_read(error, self._topic)
+        if messages := [m for m in messages if not m.error()]:
             places = [(self._source, m.offset(), m.partition(), 0) for m in messages]
             decoded = self._decoder.decode(
                 [m.value() for m in messages], np.array(places, POSITION)
@@ -86,7 +90,7 @@ class Learner(Stage):
 
     def _learn(self, flows: Flows) -> None:
         if not len(flows):
-            log.warning("No record on %s had a label to learn from", self._settings.label_topic)
+            log.warning("No record on %s had a label to learn from", self._topic)
             return
         labels = np.strings.decode(flows.columns[LABEL], errors="replace")
         columns = {name: flows.columns[name] for name in self._model.configured.inputs}
@@ -110,7 +114,7 @@ class Learner(Stage):
             parent.ensemble("update"),
             columns,
             labels,
-            provenance={"topic": self._settings.label_topic},
+            provenance={"topic": self._topic},
         )
         if won := self._registry.propose(candidate, latest, f"learnt from {parent.version}"):
             log.info("Candidate model %s has learnt %d more flows", candidate.version, len(labels))

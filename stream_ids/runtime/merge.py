@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_ids.flows.record import POSITION
+from stream_ids.runtime.cluster import EPOCHS
 
 # All lanes together hold about this much before the fullest are paused.
 BUFFER_BYTES = 48 << 20
@@ -31,6 +32,7 @@ class Lane:
     source: int
     partition: int
     next_offset: int | None = None  # of the next message to fetch
+    passed_epoch: int | None = None  # the leader epoch of the last message passed on
     caught_up: bool = False
     paused: bool = False
     clock_ms: int = -2  # Kafka's stamp for "no time" is -1
@@ -38,13 +40,17 @@ class Lane:
     values: list[bytes | None] = field(default_factory=list)
     offsets: np.ndarray = field(default_factory=_no_numbers)
     times_ms: np.ndarray = field(default_factory=_no_numbers)
+    epochs: np.ndarray = field(default_factory=_no_numbers)
 
-    def add(self, values: list[bytes | None], offsets: np.ndarray, times_ms: np.ndarray) -> None:
+    def add(
+        self, values: list[bytes | None], offsets: np.ndarray, times_ms: np.ndarray, epoch: int = 0
+    ) -> None:
         # Times are made to rise, so that merging keeps each partition's own order.
         times_ms = np.maximum.accumulate(np.maximum(times_ms, self.clock_ms))
         self.values += values
         self.offsets = np.concatenate([self.offsets, offsets])
         self.times_ms = np.concatenate([self.times_ms, times_ms])
+        self.epochs = np.concatenate([self.epochs, np.full(len(values), epoch)])
         self.held_bytes += sum(map(len, filter(None, values))) + BYTES_PER_MESSAGE * len(values)
         self.clock_ms, self.next_offset = int(times_ms[-1]), int(offsets[-1]) + 1
         self.caught_up = False
@@ -53,6 +59,7 @@ class Lane:
         self.held_bytes *= 1 - count / len(self.values)
         del self.values[:count]
         self.offsets, self.times_ms = self.offsets[count:], self.times_ms[count:]
+        self.passed_epoch, self.epochs = int(self.epochs[count - 1]), self.epochs[count:]
 
     @property
     def passed_offset(self) -> int | None:
@@ -100,8 +107,9 @@ def take(lanes: Collection[Lane], limit: int) -> Batch | None:
         if count := len(places):
             values[places] = np.fromiter(lane.values, object, count)
             positions["offset"][places] = lane.offsets[:count]
+            positions["source"][places] = lane.epochs[:count] % EPOCHS
             lane.remove(count)
-    positions["source"] = np.array([lane.source for lane, _ in ready], np.uint64)[owners]
+    positions["source"] += np.array([lane.source for lane, _ in ready], np.uint64)[owners]
     positions["partition"] = np.array([lane.partition for lane, _ in ready])[owners]
     return Batch(values.tolist(), positions, float(times_ms[order[0]]) / 1000)
 

@@ -87,8 +87,11 @@ class RoutedLog:
         self._settings, self._cluster, self._sender = settings, cluster, sender
         self._topic, self._group = Topics(settings).routed, Topics(settings).enrich_group
         self._partitions = partitions
-        self._source = cluster.source(self._topic)
-        self._snapshots = Snapshots(settings, sender, Topics(settings).state, self._source)
+        state = Topics(settings).state
+        self._snapshots = Snapshots(
+            settings, cluster, sender, log_topic=self._topic, group=self._group, topic=state
+        )
+        self._source = self._snapshots.log_id
         self._recommit, self.commit_failed = Every(RECOMMIT_EVERY_S), False
         self._clock = IngestClock(settings, cluster)
         self._consumer = consumer(
@@ -104,27 +107,15 @@ class RoutedLog:
             return
         if self._cluster.source(self._topic) != self._source:
             raise StreamIdsError(f"the topic {self._topic} was deleted and made again; restart")
-        keys = [(self._topic, partition) for partition in owned]
-        # In this order: the log's start never passes a snapshot that is already stored.
-        starts, snapshots = self._cluster.starts(keys), self._snapshots.load(owned)
-        committed = self._cluster.committed(self._group, keys, [self._source])
-        ends = self._cluster.ends(keys)
-        for key in keys:
-            shard, offset = Shard(key[1], self._partitions), starts[key]
-            snapshot = snapshots.pop(key[1], None)
-            if snapshot and offset <= snapshot.offset <= ends[key]:
-                shard.restore(snapshot.state())
-                offset = snapshot.offset
-            elif offset or snapshot:
-                log.error("%s[%d] has no usable snapshot; its host windows start afresh", *key)
-            # An offset past the end is from before the broker lost the end of the log.
-            delivered = committed.get(key, 0) if committed.get(key, 0) <= ends[key] else 0
-            self._cursors[key[1]] = Cursor(shard, offset, max(offset, delivered))
+        cursors = {}
+        for partition, state, offset, committed in self._snapshots.resume(owned):
+            shard = Shard(partition, self._partitions)
+            if state:
+                shard.restore(state)
+            cursors[partition] = Cursor(shard, offset, max(offset, committed))
+        self._cursors = cursors
         self._consumer.assign(
-            [
-                TopicPartition(self._topic, n, cursor.next_offset)
-                for n, cursor in self._cursors.items()
-            ]
+            [TopicPartition(self._topic, n, cursor.next_offset) for n, cursor in cursors.items()]
         )
 
     def fetch(self, wait_s: float) -> list[Message]:
@@ -206,13 +197,7 @@ class RoutedLog:
         if progress.offsets:
             self._commit(progress.offsets)
         while progress.snapshots:
-            partition, snapshot = progress.snapshots.popitem()
-            self._snapshots.save(partition, snapshot)
-            self._sender.flush()
-            try:
-                self._cluster.trim(self._topic, partition, snapshot.offset)
-            except BrokerError as error:
-                log.warning("%s", error)
+            self._snapshots.save(*progress.snapshots.popitem())
 
     def _commit(self, offsets: dict[int, int]) -> None:
         """Empties `offsets` if it succeeds."""

@@ -5,20 +5,24 @@ function of that topic alone. So any complete snapshot is right, whoever wrote i
 writer deletes only those older than its own.
 """
 
+import logging
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import zstandard
-from confluent_kafka import KafkaError, TopicPartition
+from confluent_kafka import OFFSET_BEGINNING, KafkaError, TopicPartition
 
 from stream_ids.errors import BrokerError
 from stream_ids.runtime import blocks
 from stream_ids.runtime.clients import Sender, consumer
+from stream_ids.runtime.cluster import Cluster
 from stream_ids.runtime.settings import Settings
-from stream_ids.runtime.topics import Topics
+
+log = logging.getLogger(__name__)
 
 SILENCE_S = 30
 
@@ -54,21 +58,54 @@ class Key:
         return b"%d/%d/%d/%d/%d" % (self.log_id, self.offset, self.token, self.parts, self.part)
 
 
+class Resumption(NamedTuple):
+    partition: int
+    state: dict[str, np.ndarray] | None
+    offset: int  # where to replay from
+    committed: int  # how far an earlier owner had got
+
+
 class Snapshots:
-    def __init__(self, settings: Settings, sender: Sender, topic: str, log_id: int) -> None:
-        """`log_id` is the `Cluster.source` of the topic whose offsets the snapshots name."""
-        self._settings, self._sender, self._log_id = settings, sender, log_id
-        self._topic = topic
+    """Of the state that `group` builds from `log_topic`, kept on `topic`."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        cluster: Cluster,
+        sender: Sender,
+        *,
+        log_topic: str,
+        group: str,
+        topic: str,
+    ) -> None:
+        self._settings, self._cluster, self._sender = settings, cluster, sender
+        self._log_topic, self._group, self._topic = log_topic, group, topic
+        self.log_id = cluster.source(log_topic)
         self._stored: dict[int, set[Key]] = defaultdict(set)
 
-    def load(self, partitions: Iterable[int]) -> dict[int, Snapshot]:
+    def resume(self, partitions: Collection[int]) -> Iterator[Resumption]:
+        keys = [(self._log_topic, partition) for partition in partitions]
+        # In this order: the log's start never passes a snapshot that is already stored.
+        starts, snapshots = self._cluster.starts(keys), self._load(partitions)
+        commits = self._cluster.committed(self._group, keys, [self.log_id])
+        for key, end in self._cluster.ends(keys).items():
+            state, offset, snapshot = None, starts[key], snapshots.pop(key[1], None)
+            if snapshot and offset <= snapshot.offset <= end:
+                state, offset = snapshot.state(), snapshot.offset
+            elif offset or snapshot:
+                log.error("%s[%d] has no usable snapshot; its state starts afresh", *key)
+            # An offset past the end is from before the broker lost the end of the log.
+            committed = commits.get(key, 0)
+            yield Resumption(key[1], state, offset, committed if committed <= end else 0)
+
+    def _load(self, partitions: Iterable[int]) -> dict[int, Snapshot]:
         """The newest complete snapshot of each partition that has one."""
         found = {}
         for partition, parts in self._read(partitions).items():
             self._stored[partition] = set(parts)
             for last in sorted(parts, reverse=True):
                 keys = [
-                    Key(self._log_id, last.offset, last.token, last.parts, n)
+                    Key(self.log_id, last.offset, last.token, last.parts, n)
                     for n in range(last.parts)
                 ]
                 if all(key in parts for key in keys):
@@ -79,10 +116,11 @@ class Snapshots:
     def _read(self, partitions: Iterable[int]) -> dict[int, dict[Key, bytes]]:
         parts: dict[int, dict[Key, bytes]] = {partition: {} for partition in partitions}
         unread = set(parts)
-        group = Topics(self._settings).enrich_group
-        reader = consumer(self._settings, group, enable_partition_eof=True, fetch_wait_max_ms=10)
+        reader = consumer(
+            self._settings, self._group, enable_partition_eof=True, fetch_wait_max_ms=10
+        )
         try:
-            reader.assign([TopicPartition(self._topic, partition, -2) for partition in unread])
+            reader.assign([TopicPartition(self._topic, n, OFFSET_BEGINNING) for n in unread])
             while unread:
                 if (message := reader.poll(SILENCE_S)) is None:
                     raise BrokerError(f"no answer from {self._topic} in {SILENCE_S} s")
@@ -102,17 +140,23 @@ class Snapshots:
         return parts
 
     def save(self, partition: int, snapshot: Snapshot) -> None:
+        """Store it, and only then trim the log behind it."""
         starts = range(0, len(snapshot.packed), blocks.MAX_BLOCK_BYTES)
         token = time.time_ns()
         keys = [
-            Key(self._log_id, snapshot.offset, token, len(starts), n) for n in range(len(starts))
+            Key(self.log_id, snapshot.offset, token, len(starts), n) for n in range(len(starts))
         ]
         for key, start in zip(keys, starts, strict=True):
             part = snapshot.packed[start : start + blocks.MAX_BLOCK_BYTES]
             self._sender.send(self._topic, part, bytes(key), partition)
         # The sender leaves no gaps, so these deletions cannot arrive without the parts above.
         for key in list(self._stored[partition]):
-            if key.log_id != self._log_id or key.offset < snapshot.offset:
+            if key.log_id != self.log_id or key.offset < snapshot.offset:
                 self._sender.send(self._topic, None, bytes(key), partition)
                 self._stored[partition].remove(key)
         self._stored[partition].update(keys)
+        self._sender.flush()
+        try:
+            self._cluster.trim(self._log_topic, partition, snapshot.offset)
+        except BrokerError as error:
+            log.warning("%s", error)

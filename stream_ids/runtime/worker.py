@@ -42,8 +42,7 @@ class Worker:
         upkeep.exchange()  # so that the first flows meet the active model and the console's rules
 
         self._ingest = Ingest(settings, cluster, partitions, decoder, metrics)
-        routed_id = cluster.source(self._topics.routed)
-        self._emitter = Emitter(settings, rules, metrics, routed_id, self._ingest.topic_names)
+        self._emitter = Emitter(settings, cluster, rules, metrics)
         self.enrich = Enrich(settings, cluster, partitions, model, join, self._emitter, metrics)
         incidents = incident_stages(settings, cluster, lambda: model.current)
         watched = [self._ingest, self.enrich, *incidents]

@@ -47,9 +47,9 @@ def run_kafka_script(*arguments):
 
 
 @contextmanager
-def local_kafka(folder, *options):
-    """Yield the address of a new broker, or of the one that TEST_KAFKA names."""
-    if not options and "TEST_KAFKA" in os.environ:
+def local_kafka(folder, *options, own=False):
+    """Yield the address of a new broker, or of the one that TEST_KAFKA names if any will do."""
+    if not (options or own) and "TEST_KAFKA" in os.environ:
         yield os.environ["TEST_KAFKA"]
         return
     started = run_kafka_script("up", "--port", 0, "--dir", folder, *options)
@@ -59,6 +59,16 @@ def local_kafka(folder, *options):
         yield started.stdout.splitlines()[-1]
     finally:
         run_kafka_script("down", "--wipe", "--dir", folder)
+
+
+@contextmanager
+def restart_kafka(folder):
+    """A `local_kafka` is down for the length of the block."""
+    port = (folder / "address").read_text().rpartition(":")[2]
+    assert run_kafka_script("down", "--dir", folder).returncode == 0
+    yield
+    started = run_kafka_script("up", "--port", port, "--dir", folder)
+    assert started.returncode == 0, started.stderr
 
 
 def free_port():
