@@ -150,12 +150,15 @@ class _Course:
 
         self.model = update(self.model, *batch, forget=self._forget, insist=insist)
         self._forget = 1.0
-        columns, labels = batch
-        before, after = _given(self.parent, columns), _given(self.model, columns)
-        self.rows.update(labels.tolist())
-        self._before.update(labels[before == labels].tolist())
-        self._after.update(labels[after == labels].tolist())
-        self._passed.update(labels[before == "normal"].tolist())
+        x, labels = self.parent.encode(batch[0]), batch[1]
+        before, after = (each.decide(each.score(x)).labels for each in (self.parent, self.model))
+        for place, name in enumerate(self.model.classes):
+            if (rows := labels == name).any():
+                self.rows[name] += int(rows.sum())
+                self._passed[name] += int((before[rows] == 0).sum())
+                self._after[name] += int((after[rows] == place).sum())
+                if name in self.parent.classes:
+                    self._before[name] += int((before[rows] == place).sum())
 
     def warning(self) -> str:
         """A word for normal that is not known as one would make alarms of ordinary traffic."""
@@ -178,9 +181,3 @@ class _Course:
             f"Learnt {counted(self.rows.total(), 'row')}.\n{aligned(table, right=(1, 2, 3))}\n"
             "These are the rows that it learnt; measure it on others with `stream-ids evaluate`."
         )
-
-
-def _given(model: "Ensemble", columns: dict[str, "np.ndarray"]) -> "np.ndarray":
-    import numpy as np
-
-    return np.array(model.labels)[model.predict(columns).labels]

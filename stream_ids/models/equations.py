@@ -27,7 +27,7 @@ class NormalEquations:
     def unpack(cls, factor: np.ndarray, beta: np.ndarray) -> Self:
         """The equations that have this `packed_factor` and this solution."""
         lower = np.zeros((len(beta), len(beta)))
-        lower[np.tril_indices(len(beta))] = factor
+        lower[np.tri(len(beta), dtype=bool)] = factor
         matrix = lower @ lower.T
         return cls(matrix, matrix @ beta)
 
@@ -63,4 +63,4 @@ class NormalEquations:
             lower = np.linalg.cholesky(self.matrix)
         except np.linalg.LinAlgError:
             raise ModelError("the ELM's equations are singular; choose a smaller C") from None
-        return lower[np.tril_indices(len(lower))].astype(np.float32)
+        return lower[np.tri(len(lower), dtype=bool)].astype(np.float32)

@@ -37,6 +37,10 @@ class Problem:
         xp = self.device.xp
         return device_margin(layer.moved(xp), xp.asarray(beta), self.x, self.device)
 
+    def slack(self, layer: HiddenLayer, beta: np.ndarray) -> np.ndarray:
+        """How far each row is inside the margin."""
+        return 1 - self.targets * self.margins(layer, beta)
+
     def add(self, to: NormalEquations, layer: HiddenLayer, rows: np.ndarray) -> NormalEquations:
         chosen = np.flatnonzero(rows)
         return to.plus(layer, self.x, self.targets, self.weights, self.device, chosen)
@@ -50,15 +54,16 @@ def least_squares(problem: Problem, layer: HiddenLayer) -> Elm:
     return Elm(layer, equations.solve(), equations)
 
 
-def squared_hinge(problem: Problem, layer: HiddenLayer, beta: np.ndarray, steps: int) -> Elm:
+def squared_hinge(
+    problem: Problem, layer: HiddenLayer, beta: np.ndarray, slack: np.ndarray, steps: int
+) -> Elm:
     """The ridge solution over only the rows that are inside the margin, by Newton's method.
 
     Least squares spends most neurons on pulling easy rows back to exactly +1 or -1. Leaving those
-    rows out spends them on the boundary, and makes each solution far cheaper.
+    rows out spends them on the boundary, and makes each solution far cheaper. `slack` is `beta`'s.
     """
     empty = NormalEquations.ridge(len(layer), problem.c)
     equations, counted = empty, np.zeros(len(problem.targets), bool)
-    slack = 1 - problem.targets * problem.margins(layer, beta)
     for _ in range(steps):
         inside = (slack > 0) & (problem.weights > 0)
         if (inside == counted).all():

@@ -24,17 +24,15 @@ def grow(
     while elm is None or len(elm.layer) < neurons:
         width = len(elm.layer) if elm else 0
         count = min(max(width, FIRST_ROUND), max(MAX_ROUND, neurons // 8), neurons - width)
-        slack = np.ones(len(problem.targets))
-        if elm:
-            slack -= problem.targets * problem.margins(elm.layer, elm.beta)
-        rows, weights = _sample(problem, slack, rng)
+        slack = problem.slack(elm.layer, elm.beta) if elm else np.ones_like(problem.targets)
+        rows, weights = _sample(problem, slack.astype(np.float64), rng)
         x, targets, error = problem.x.take(rows, axis=1), problem.targets[rows], slack[rows].clip(0)
         anchors, rivals = _pairs(targets, weights * (error + 1e-3), max(CANDIDATES, 2 * count), rng)
         candidates = layer_from_pairs(x, mask, anchors, rivals, activation, rng)
         layer = elm.layer.joined(candidates) if elm else candidates
         chosen = _most_useful(problem, layer, width, count, x, targets * error, weights)
         beta = np.insert(elm.beta, width, np.zeros(count)) if elm else np.zeros(count + 1, "f4")
-        elm = squared_hinge(problem, layer.take(np.r_[:width, chosen]), beta, NEWTON_STEPS)
+        elm = squared_hinge(problem, layer.take(np.r_[:width, chosen]), beta, slack, NEWTON_STEPS)
     return elm
 
 

@@ -10,6 +10,7 @@ from stream_ids.models.ensemble import Ensemble
 from stream_ids.models.equations import NormalEquations
 from stream_ids.models.neurons import MAX_RIVALS, layer_from_pairs
 from stream_ids.models.novelty import corrupted
+from stream_ids.models.samples import distinct_rows
 
 MARGIN_ROUNDS = 6
 # Least squares ignores a class that is tiny beside the rest.
@@ -28,6 +29,11 @@ class Rows(NamedTuple):
 
     def joined(self, other: "Rows") -> "Rows":
         return Rows(*(np.concatenate(pair, axis=-1) for pair in zip(self, other, strict=True)))
+
+    def merged(self) -> "Rows":
+        """Identical rows as one heavier row, which adds the same to an ELM's equations."""
+        first, weights = distinct_rows(*self)
+        return self.take(first)._replace(weights=weights)
 
     def sample(self, most: int, rng: np.random.Generator) -> "Rows":
         """Up to `most` rows of each class, which weigh as much as the class does."""

@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-import polars as pl
 
 from stream_ids.features.scaling import Columns, Scaler
 
@@ -12,6 +11,8 @@ WINDOW = 10
 
 def first_of_their_kind(columns: Columns, labels: np.ndarray) -> np.ndarray:
     """False for each row that repeats an earlier one, label and all."""
+    import polars as pl  # Slow to import, and only the deep preset comes here.
+
     arrays = [*columns.values(), np.unique(labels, return_inverse=True)[1]]
     table = pl.DataFrame({str(place): values for place, values in enumerate(arrays)})
     return table.select(pl.struct(pl.all()).is_first_distinct()).to_numpy()[:, 0]

@@ -38,23 +38,30 @@ def check_input(
         raise ModelError("sample weights must be finite, not negative, and not all zero")
 
 
-def number_classes(labels: np.ndarray) -> tuple[tuple[str, ...], np.ndarray]:
-    """The classes, `normal` first, and each row's place among them."""
-    distinct, places = np.unique(labels, return_inverse=True)
+def number_classes(
+    labels: np.ndarray, known: tuple[str, ...] = (NORMAL,)
+) -> tuple[tuple[str, ...], np.ndarray]:
+    """The known classes with any new ones after them, and each row's place among them."""
+    distinct = np.unique(labels)
     names = [v.decode(errors="replace") if isinstance(v, bytes) else str(v) for v in distinct]
-    if len(names) > MAX_CLASSES:
+    classes = (*known, *sorted(set(names).difference(known)))
+    if len(classes) > MAX_CLASSES:
         raise ModelError(
-            f"the labels have {len(names)} different values, and a model can have "
-            f"{MAX_CLASSES} classes; is this the label column?"
+            f"these labels would make {len(classes)} classes, and a model can have "
+            f"{MAX_CLASSES}; is this the label column?"
         )
-    if len(names) == 1:
-        raise ModelError(f"the rows have only one class, {names[0]!r}; give normal and attack rows")
-    if NORMAL not in names:
-        raise ModelError(f"no row is labelled {NORMAL!r}; the labels are {', '.join(names)}")
     for reserved in {"", UNKNOWN_ATTACK}.intersection(names):
         raise ModelError(f"a class cannot be named {reserved!r}; name those rows or drop them")
-    classes = (NORMAL, *sorted(set(names) - {NORMAL}))
-    return classes, np.array([classes.index(name) for name in names])[places]
+    places = np.array([classes.index(name) for name in names])
+    return classes, places[distinct.searchsorted(labels)]
+
+
+def check_classes(classes: tuple[str, ...], y: np.ndarray) -> None:
+    if y.min() == y.max():
+        only = classes[y[0]]
+        raise ModelError(f"the rows have only one class, {only!r}; give normal and attack rows")
+    if y.min() > 0:
+        raise ModelError(f"no row is labelled {NORMAL!r}; the labels are {', '.join(classes[1:])}")
 
 
 def make_samples(
@@ -64,24 +71,32 @@ def make_samples(
     groups: np.ndarray | None,
     rng: np.random.Generator,
 ) -> Samples:
-    """Identical rows become one heavier row, so none is on both sides of the split."""
-    _, first, places = np.unique(_row_hashes(x, y), return_index=True, return_inverse=True)
-    units = np.arange(len(first)) if groups is None else groups[first]
-    return Samples(
-        x.take(first, axis=1),
-        y[first],
-        np.bincount(places, weights),
-        _hold_out(y[first], np.unique(units, return_inverse=True)[1], rng),
-    )
+    """Identical rows become one heavier row, so none is on both sides of the split.
+
+    The samples are written over `x`, which may be most of the process's memory.
+    """
+    first, totals = distinct_rows(x, y, weights)
+    distinct = x.reshape(-1)[: len(x) * len(first)].reshape(len(x), -1)
+    for kept, feature in zip(distinct, x, strict=True):
+        kept[:] = feature[first]
+    units = np.arange(len(first))
+    if groups is not None:
+        units = np.unique(groups[first], return_inverse=True)[1]
+    y = y[first]
+    return Samples(distinct, y, totals, _hold_out(y, units, rng))
 
 
-def _row_hashes(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+def distinct_rows(
+    x: np.ndarray, y: np.ndarray, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The first of each set of identical rows, and the weight of that set."""
     hashes = y.astype(np.uint64) << np.uint64(32)
     for feature in x.view(np.uint32):
         hashes ^= feature
         hashes *= np.uint64(0x9E3779B97F4A7C15)
         hashes ^= hashes >> np.uint64(29)
-    return hashes
+    _, first, places = np.unique(hashes, return_index=True, return_inverse=True)
+    return first, np.bincount(places, weights)
 
 
 def _hold_out(y: np.ndarray, units: np.ndarray, rng: np.random.Generator) -> np.ndarray:

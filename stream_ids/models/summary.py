@@ -53,10 +53,16 @@ def summarise(x: np.ndarray, y: np.ndarray, weights: np.ndarray) -> Summary:
         rows = np.random.default_rng(0).permutation(members)[:MAX_GROUPED_ROWS]
         table = np.ascontiguousarray(x.take(rows, axis=1).T)
         mass = weights[rows] * (weights[members].sum() / weights[rows].sum())
-        found += [(np.median(table[g], axis=0), label, mass[g].sum()) for g in _groups(table)]
+        found += [(_medians(table[g]), label, mass[g].sum()) for g in _groups(table)]
     medians, labels, masses = zip(*found, strict=True)
     landmarks = np.stack(medians, axis=1).astype(np.float32)
     return Summary(landmarks, np.array(labels, np.uint32), np.array(masses), histogram(x, weights))
+
+
+def _medians(table: np.ndarray) -> np.ndarray:
+    """Several times as fast as `np.median`, on groups this small."""
+    ordered = np.sort(table, axis=0)
+    return (ordered[len(table) // 2] + ordered[(len(table) - 1) // 2]) / 2
 
 
 def _groups(table: np.ndarray) -> list[np.ndarray]:
@@ -67,7 +73,7 @@ def _groups(table: np.ndarray) -> list[np.ndarray]:
     while True:
         for rows in parts:
             values = table[rows]
-            values -= values.mean(axis=0)
+            values -= values.sum(axis=0) / len(rows)
             above, spread = values > 0, np.einsum("rf,rf->f", values, values)
             sizes = above.sum(axis=0)
             gain = spread * (np.minimum(sizes, len(rows) - sizes) >= MIN_GROUP)
@@ -91,13 +97,15 @@ def _thinned(points: np.ndarray, weights: np.ndarray) -> np.ndarray:
     squares = np.einsum("pf,pf->p", points, points)
     distances = np.maximum(squares[:, None] + squares - 2 * points @ points.T, 0)
     np.fill_diagonal(distances, np.inf)
-    nearest, places = distances.argmin(axis=1), np.arange(len(weights))
-    gone = np.zeros(len(weights), bool)
+    nearest, gaps = distances.argmin(axis=1), distances.min(axis=1)
+    costs, gone = gaps * weights**0.25, np.zeros(len(weights), bool)
     for _ in range(surplus):
-        point = np.where(gone, np.inf, distances[places, nearest] * weights**0.25).argmin()
-        weights[nearest[point]] += weights[point]
-        weights[point], gone[point] = 0, True
-        orphans = (nearest == point) & ~gone
-        distances[orphans] = np.where(gone, np.inf, distances[orphans])
-        nearest[orphans] = distances[orphans].argmin(axis=1)
+        point = costs.argmin()
+        heir = nearest[point]
+        weights[heir] += weights[point]
+        weights[point], costs[point], gone[point], nearest[point] = 0, np.inf, True, -1
+        for changed in {heir, *np.flatnonzero(nearest == point)}:
+            if gone[nearest[changed]]:
+                nearest[changed] = np.where(gone, np.inf, distances[changed]).argmin()
+            costs[changed] = distances[changed, nearest[changed]] * weights[changed] ** 0.25
     return weights

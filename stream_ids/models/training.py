@@ -21,7 +21,14 @@ from stream_ids.models.growth import grow
 from stream_ids.models.neurons import MAX_RIVALS, layer_from_pairs, random_layer
 from stream_ids.models.options import TrainOptions, as_json
 from stream_ids.models.preparation import filled, filling, first_of_their_kind
-from stream_ids.models.samples import Samples, check_input, make_samples, number_classes, w2_weights
+from stream_ids.models.samples import (
+    Samples,
+    check_classes,
+    check_input,
+    make_samples,
+    number_classes,
+    w2_weights,
+)
 from stream_ids.models.selection import feature_mask, input_scores
 from stream_ids.models.stacking import fit_deep
 from stream_ids.models.summary import summarise
@@ -62,12 +69,13 @@ def train(
         labels, weights = labels[used], weights[used]
         groups = None if groups is None else groups[used]
     classes, y = number_classes(labels)
+    check_classes(classes, y)
 
     steps = len(classes) + bool(options.novelty) + 2
     report("scaling", 0, steps)
     columns, scaler = _scaled(columns, weights, options)
     samples = make_samples(scaler.encode(columns), y, weights, groups, _rng(options, 0))
-    if (samples.x == samples.x[:, :1]).all():
+    if not np.ptp(samples.x, axis=1).any():
         raise ModelError("every feature column is constant or empty, so there is nothing to learn")
     job = _Job(options, scaler, samples, device)
 
@@ -239,7 +247,8 @@ class _Job:
         activation = self.options.activation
         trial = grow(problem.without(held_out), mask, activation, neurons - neurons // 8, rng)
         final = grow(problem, mask, activation, neurons, rng, trial)
-        return trial, squared_hinge(problem, final.layer, final.beta, FINAL_STEPS)
+        slack = problem.slack(final.layer, final.beta)
+        return trial, squared_hinge(problem, final.layer, final.beta, slack, FINAL_STEPS)
 
     def _detector(self, name: str, elm: Elm, hard: bool = False) -> Detector:
         factor = elm.equations.packed_factor()

@@ -5,15 +5,15 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from stream_ids.errors import ModelError
 from stream_ids.features.scaling import Columns
-from stream_ids.models.decision import UNKNOWN_ATTACK
 from stream_ids.models.ensemble import Ensemble
 from stream_ids.models.online import OnlineElms, Rows
 from stream_ids.models.options import as_json
 from stream_ids.models.refit import refitted_softmax
-from stream_ids.models.samples import MAX_CLASSES, check_input
+from stream_ids.models.samples import check_input, number_classes
 from stream_ids.models.sequels import sequels
 from stream_ids.models.summary import histogram, summarise
 
@@ -21,6 +21,7 @@ CHUNK_ROWS = 50_000
 SAMPLED_ROWS = 4000  # of each class in a chunk, where a sample serves as well as all rows
 INSIST_WEIGHTS = (8, 32, 128, 512, 2048, 8192)
 INSIST_CONFIDENCE = 0.9
+_THREADS = ThreadpoolController()
 
 
 def update(
@@ -45,10 +46,10 @@ def update(
     if not 0 < forget <= 1:
         raise ModelError(f"forget must be above 0 and at most 1, not {forget}")
     used, learnt = np.flatnonzero(weights), model
-    for start in range(0, len(used), CHUNK_ROWS):
-        rows = used[start : start + CHUNK_ROWS]
+    # Each solution has a fixed cost, so a remainder is shared out and not solved on its own.
+    for number, rows in enumerate(np.array_split(used, max(len(used) // CHUNK_ROWS, 1))):
         chunk = {name: values[rows] for name, values in columns.items()}
-        rest = (labels[rows], weights[rows], forget if start == 0 else 1.0)
+        rest = (labels[rows], weights[rows], forget if number == 0 else 1.0)
         learnt = (
             _insist(learnt, chunk, *rest) if insist else learn(learnt, model.encode(chunk), *rest)
         )
@@ -64,20 +65,22 @@ def derived(model: Ensemble, parent: Ensemble, provenance: Mapping[str, Any]) ->
     return replace(model, provenance=as_json(record))
 
 
+# At these sizes more BLAS threads only spin, and would make the result depend on the cores.
+@_THREADS.wrap(limits=1)
 def learn(
     model: Ensemble, x: np.ndarray, labels: np.ndarray, weights: np.ndarray, forget: float = 1.0
 ) -> Ensemble:
     """One chunk of encoded rows."""
-    classes, y = _numbered(model.classes, labels)
+    classes, y = number_classes(labels, model.classes)
     known, rng = len(model.classes), np.random.default_rng(len(y))
     rows = Rows(x, y, weights)
     sample, summary = rows.sample(SAMPLED_ROWS, rng), model.summary.faded(forget, y)
     landmarks = Rows(summary.landmarks, summary.labels, summary.weights)
     sizes = np.where(np.isin(range(known), y), forget, 1) * model.softmax.class_weights
 
-    online = OnlineElms(model, forget, landmarks)
+    online, distinct = OnlineElms(model, forget, landmarks), rows.merged()
     added = [online.new_class(classes[c], c, sample, rng) for c in range(known, len(classes))]
-    detectors = [*(online.known_class(label, rows) for label in range(known)), *added]
+    detectors = [*(online.known_class(label, distinct) for label in range(known)), *added]
     novelty = [online.novelty(detector, sample, rng) for detector in model.detectors[known:]]
     return replace(
         model,
@@ -94,7 +97,7 @@ def learn(
 def _insist(
     model: Ensemble, columns: Columns, labels: np.ndarray, weights: np.ndarray, forget: float
 ) -> Ensemble:
-    x, (_, y) = model.encode(columns), _numbered(model.classes, labels)
+    x, (_, y) = model.encode(columns), number_classes(labels, model.classes)
     later = [model.encode(each) for each in sequels(columns, len(y))]
     copies, taught = 1 + len(later), np.hstack([x, *later])
     shares = np.r_[weights, np.tile(weights / copies, copies - 1)]
@@ -116,21 +119,6 @@ def _with_rows(model: Ensemble, classes: tuple[str, ...], y: np.ndarray) -> dict
     before, counts = model.training["rows"], np.bincount(y, minlength=len(classes)).tolist()
     rows = {name: before.get(name, 0) + n for name, n in zip(classes, counts, strict=True)}
     return model.training | {"rows": rows}
-
-
-def _numbered(classes: tuple[str, ...], labels: np.ndarray) -> tuple[tuple[str, ...], np.ndarray]:
-    """The classes with any new ones after them, and each row's place among them."""
-    distinct, places = np.unique(labels, return_inverse=True)
-    names = [v.decode(errors="replace") if isinstance(v, bytes) else str(v) for v in distinct]
-    for reserved in {"", UNKNOWN_ATTACK}.intersection(names):
-        raise ModelError(f"a class cannot be named {reserved!r}; name those rows or drop them")
-    classes = (*classes, *(name for name in names if name not in classes))
-    if len(classes) > MAX_CLASSES:
-        raise ModelError(
-            f"these labels would make {len(classes)} classes, and a model can have "
-            f"{MAX_CLASSES}; is this the label column?"
-        )
-    return classes, np.array([classes.index(name) for name in names])[places]
 
 
 def retention(before: Ensemble, after: Ensemble) -> dict[str, float]:

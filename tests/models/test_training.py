@@ -73,7 +73,9 @@ def test_stored_equations_go_on_learning_without_the_rows(noisy):
 
 def test_the_hinge_solution_is_the_ridge_solution_of_the_rows_inside_its_margin(noisy):
     problem, layer = noisy
-    beta = squared_hinge(problem, layer, np.zeros(21, np.float32), 30).beta
+    beta = squared_hinge(
+        problem, layer, np.zeros(21, np.float32), np.ones_like(problem.targets), 30
+    ).beta
     outside = problem.targets * problem.margins(layer, beta) >= 1
     assert 0.3 < outside.mean() < 0.9
     np.testing.assert_allclose(beta, least_squares(problem.without(outside), layer).beta, atol=5e-3)

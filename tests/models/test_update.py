@@ -70,6 +70,25 @@ def test_ten_thousand_updates_stay_on_the_batch_solution(forget):
     np.testing.assert_allclose(detector.beta @ h, batch @ h, atol=1e-3)
 
 
+def test_repeated_rows_count_as_often_as_they_occur():
+    columns, labels = draw(KNOWN, 200, 1, spread=2)
+    times = np.random.default_rng(0).integers(1, 30, 200)
+    repeated = {name: values.repeat(times) for name, values in columns.items()}
+    model = update(trained("paper"), repeated, labels.repeat(times))
+    first, x = trained("paper").detectors[0], model.encode(columns)
+    batch = first.equations().plus(first.layer, x, np.where(labels == "normal", 1, -1), times)
+    margins = [first.layer.fused_margin(x, b) for b in (model.detectors[0].beta, batch.solve())]
+    np.testing.assert_allclose(*margins, atol=1e-4)
+
+
+def test_a_remainder_is_not_solved_on_its_own(monkeypatch):
+    sizes = []
+    monkeypatch.setattr(updating, "CHUNK_ROWS", 100)
+    monkeypatch.setattr(updating, "learn", lambda model, x, *_: sizes.append(x.shape[1]) or model)
+    update(trained(), *draw(KNOWN, 210, 1))
+    assert sizes == [105, 105]
+
+
 def test_the_default_preset_decides_alike_however_the_rows_are_cut(monkeypatch):
     rows, (columns, _) = draw(KNOWN, 3000, 1, spread=1.5), draw(KNOWN, 3000, 2, spread=1.5)
     whole = update(trained(), *rows)
