@@ -15,10 +15,15 @@ def attack_threshold(scores: np.ndarray, weights: np.ndarray, softmax: Softmax) 
 
     Training sets hold far more attacks than networks do, which shows where classes overlap.
     """
-    probabilities = decide(scores, softmax, Thresholds()).probabilities
-    best = probabilities[1:].max(axis=0)
-    needed = exceeded_by(best / (best + probabilities[0]), weights, FALSE_ALARM_BUDGET)
+    shares = attack_shares(decide(scores, softmax, Thresholds()).probabilities)
+    needed = exceeded_by(shares, weights, FALSE_ALARM_BUDGET)
     return float(np.clip(needed, 0.5, MAX_ATTACK_THRESHOLD))
+
+
+def attack_shares(probabilities: np.ndarray) -> np.ndarray:
+    """What the attack threshold is compared with, for each row."""
+    best = probabilities[1:].max(axis=0)
+    return best / (best + probabilities[0])
 
 
 def novelty_threshold(

@@ -13,7 +13,7 @@ from stream_ids.flows.record import Flows
 from stream_ids.models.decision import NORMAL, Thresholds, strangeness
 from stream_ids.models.ensemble import Ensemble
 from stream_ids.models.summary import histogram
-from stream_ids.models.thresholds import exceeded_by
+from stream_ids.models.thresholds import attack_shares, exceeded_by
 from stream_ids.models.update import derived
 from stream_ids.pipeline.calibration.facts import by_row, flow_table, group_table
 from stream_ids.pipeline.calibration.lesson import Lesson
@@ -88,9 +88,7 @@ def within_budget(
     Each of the two may spend a third of it, and the last third is for the traffic to change.
     """
     share, old = max(budget / 3, CHANCE_ALARMS / len(counts)), model.thresholds
-    probabilities = model.decide(scores).probabilities.astype(np.float64)
-    best = probabilities[1:].max(axis=0)
-    odds = best / (best + probabilities[0])
+    odds = attack_shares(model.decide(scores).probabilities.astype(np.float64))
     attack = max(old.attack, min(exceeded_by(odds, counts, share) + 1e-4, MAX_ATTACK_THRESHOLD))
     if counts @ (odds > attack) > max(share * counts.sum(), counts @ (odds > old.attack) / 2):
         attack = old.attack  # It would cost detection and leave most of the alarms.

@@ -29,6 +29,7 @@ DEAD_END = "keeps calling an outside service that seldom answers"
 LONE_CALLS = "keeps calling an uncommon outside port"
 UNVOUCHED = "flagged, and nothing vouches for it"
 FAILING = "from a host that seldom gets an answer"
+CLOCKWORK = "calls an outside service like clockwork"
 SUSPECT = "other traffic of a suspect host"
 # Why a group is learnt.
 CONFIRMED = "confirmed by you"
@@ -45,6 +46,7 @@ Cases = list[tuple[pl.Expr, pl.Expr | str | None]]
 _STEADY = col("internal") & (col("periods") > PERIODS // 2) & ~col("login")
 _ANSWERED = col("answered") + col("notices") >= 0.8 * col("flows")
 _REPEATED = col("flows") >= REPEATED
+_ON_A_TIMER = col("clockwork") >= 0.5 * col("flows")
 
 
 def vet(groups: pl.DataFrame) -> pl.DataFrame:
@@ -69,6 +71,8 @@ def vet(groups: pl.DataFrame) -> pl.DataFrame:
             (~col("ours") & col("vouched").is_null(), STRANGER),
             (col("host_fails") & ~col("internal") & ~col("housekeeping"), FAILING),
             (col("vouched").is_null(), UNVOUCHED),
+            # A beacon on a web port, or an update check: too common to accuse the host with.
+            (_lone_calls() & _ON_A_TIMER & ~col("housekeeping"), CLOCKWORK),
         ]
     )
     return groups.with_columns(aside=aside)
@@ -89,6 +93,12 @@ def _most_hosts(members: pl.Expr, *over: str) -> pl.Expr:
     return (hosts >= MAJORITY_HOSTS) & (2 * hosts > col("src").filter(ours).n_unique())
 
 
+def _lone_calls() -> pl.Expr:
+    """Whether one of our hosts keeps calling an outside service that most do not."""
+    calls = col("ours") & _REPEATED & ~col("internal") & (col("notices") == 0)
+    return calls & ~_most_hosts(pl.lit(True), *SERVICE)
+
+
 def _against() -> Cases:
     failing = col("silent") >= 0.5 * col("flows")
     sweep = (
@@ -96,8 +106,7 @@ def _against() -> Cases:
         | (col("dead_ports") >= SWEPT_PORTS)
         | ((col("dead_odd_services") >= SWEPT_SERVICES) & ~_STEADY & col("odd"))
     )
-    everyone = _most_hosts(pl.lit(True), *SERVICE)
-    calls = _REPEATED & ~col("internal") & (col("notices") == 0) & ~everyone
+    calls = _lone_calls()
     busy = _ANSWERED & (_STEADY | _most_hosts(col("torrent") > 0, *SERVICE))
     return [
         (col("confirmed"), None),

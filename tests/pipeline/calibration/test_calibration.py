@@ -18,6 +18,7 @@ from stream_ids.alerts.direction import Home
 from stream_ids.alerts.rules import parse_rule
 from stream_ids.errors import InputError
 from stream_ids.flows.record import HAS_ADDRESSES
+from stream_ids.models.bundle import load_model
 from stream_ids.pipeline.calibration import vetting
 from stream_ids.pipeline.calibration.adapt import calibrate, within_budget
 from stream_ids.pipeline.calibration.report import describe
@@ -27,8 +28,8 @@ from stream_ids.runtime.settings import Settings
 OUTSIDE, SERVER = "203.0.113.9", "10.0.5.5"
 
 
-def calibrated(*parts, benign=(), home=None):
-    model, home = jumpy_model(), Home(Settings().home_nets if home is None else home)
+def calibrated(*parts, benign=(), home=None, model=None):
+    model, home = model or jumpy_model(), Home(Settings().home_nets if home is None else home)
     return calibrate(model, draw_sample([as_flows(*parts)], model), home, 0.001, benign)
 
 
@@ -94,6 +95,17 @@ def test_a_few_hosts_cannot_vouch_for_an_outside_service_but_most_can(callers, l
     theirs = result.sample.flows.rows["dst_lo"] == ip(OUTSIDE)
     assert (result.aside[theirs] != learnt).all()
     assert ((result.verdicts[theirs] == 0).mean() > 0.95) == learnt
+
+
+@pytest.mark.parametrize(("callers", "learnt"), [(1, False), (7, True)])
+def test_a_web_beacon_that_the_model_passes_is_learnt_only_if_most_hosts_have_it(callers, learnt):
+    beacons = [calls(f"10.0.0.{number + 1}", OUTSIDE, 443) for number in range(callers)]
+    result = calibrated(*office(), *beacons, model=load_model())
+    theirs = result.sample.flows.rows["dst_lo"] == ip(OUTSIDE)
+    assert flagged(result.parent, beacons[0]) == 0
+    assert (result.aside == (theirs & (not learnt))).all()
+    found = [(host["suspect"], host["groups"][0]["why"]) for host in listed(result).values()]
+    assert found == ([] if learnt else [(False, vetting.CLOCKWORK)])
 
 
 def test_a_confirmed_group_is_learnt_and_clears_its_host():
