@@ -52,7 +52,8 @@ def fuse(
     labelled.check_out(out)
     places: list[tuple[str, Path | None]] = [("starter", None)] * starter
     places += [(printable(folder.resolve().name), folder) for folder in folders]
-    model = building.fuse((name, load_model(at, device or settings.device)) for name, at in places)
+    given = [(name, load_model(at, device or settings.device)) for name, at in places]
+    model = building.fuse(given)
     outcome = (
         "Untuned: each expert keeps its own threshold, so their false alarms add up where several "
         "vote.\nGive labelled rows with --validation to tune them."
@@ -65,8 +66,11 @@ def fuse(
             tuned = tuning.tune(model, batches)
         labelled.report_omissions(omissions)
         model, outcome = tuned.model, _outcome(tuned)
-    elif "validation_rows" in model.provenance:
-        outcome = "Tuned experts keep their memberships; give --validation to tune all together."
+    elif any(each.fused for _, each in given):
+        outcome = (
+            "The experts of a fused model keep any tuning that they had, and new ones are untuned."
+            "\nGive labelled rows with --validation to tune all together."
+        )
     save_model(model, out)
     typer.echo(
         f"{_experts(model)}\n\n{outcome}\nSaved model {model.version} to {out}\n\n"

@@ -1,5 +1,6 @@
 """`stream-ids update`."""
 
+import shlex
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -64,11 +65,11 @@ def update(
     settings = load_settings()
     labelled.check_out(out)
     parent = starting_model(folder, settings, device).ensemble("update")
-    course = _Course(parent, forget)
+    course, labelling = _Course(parent, forget), labelled.as_trained(parent, label, normal)
     marks = _marks(settings, parent) if from_console else None
     if files:
         paths, omissions = expand(files), Omissions()
-        reading = Reading(labelled.as_trained(parent, label, normal), field_map=settings.field_map)
+        reading = Reading(labelling, field_map=settings.field_map)
         with progress("Learning", stored_bytes(paths)) as advance:
             batches = labelled_batches(paths, parent.inputs, reading, omissions, advance)
             for number, chunk in enumerate(_chunks(batches)):
@@ -81,7 +82,11 @@ def update(
     record = {"made_by": "update", "rows": course.rows.total(), "forget": forget}
     model = derived(course.model, parent, record)
     save_model(model, out)
-    parts = (course.table(), course.warning(), retention_text(retention(parent, model)))
+    parts = (
+        course.table(),
+        course.warning(labelling.normal),
+        retention_text(retention(parent, model)),
+    )
     typer.echo("\n\n".join(filter(None, (*parts, saved_text(model.version, out)))))
 
 
@@ -160,13 +165,16 @@ class _Course:
                 if name in self.parent.classes:
                     self._before[name] += int((before[rows] == place).sum())
 
-    def warning(self) -> str:
+    def warning(self, normal: Iterable[str]) -> str:
         """A word for normal that is not known as one would make alarms of ordinary traffic."""
         new = [name for name in self.rows if name not in self.parent.classes]
-        doubtful = printable(",".join(n for n in new if 2 * self._passed[n] > self.rows[n]))
+        doubtful = [name for name in new if 2 * self._passed[name] > self.rows[name]]
+        # The option replaces the words that the model remembers, so the advice repeats them.
+        advised = shlex.quote(printable(",".join([*normal, *doubtful])))
+        named = printable(", ".join(doubtful))
         return bool(doubtful) * (
-            f"WARNING: flows like those labelled {doubtful} were normal, and are now attacks.\n"
-            f"If a label means normal, run again with it named, as in --normal {doubtful}"
+            f"WARNING: flows like those labelled {named} were normal, and are now attacks.\n"
+            f"If a label means normal, run again with it named, as in --normal {advised}"
         )
 
     def table(self) -> str:

@@ -39,6 +39,8 @@ class ELMEnsembleClassifier(ClassifierMixin, BaseEstimator):
         weighted: bool = False,
         novelty: bool | None = None,
         novelty_budget: float = TrainOptions.novelty_budget,
+        layers: int | None = None,
+        fill: str | None = None,
         normal_label: Any = None,
         device: str = "auto",
         random_state: Any = 0,
@@ -51,6 +53,8 @@ class ELMEnsembleClassifier(ClassifierMixin, BaseEstimator):
         self.weighted = weighted
         self.novelty = novelty
         self.novelty_budget = novelty_budget
+        self.layers = layers
+        self.fill = fill
         self.normal_label = normal_label
         self.device = device
         self.random_state = random_state

@@ -113,6 +113,7 @@ def test_a_word_for_normal_that_is_taken_for_an_attack_is_pointed_out(table_mode
     assert "give --normal" in run("evaluate", *given).stdout
     command = "update", *given, "--out", tmp_path / "out"
     assert "--normal clean" in run(*command).stdout
+    assert "--normal ok,clean" in run(*command, "--normal", "ok").stdout
     assert "WARNING" not in run(*command, "--normal", "clean").stdout
 
 

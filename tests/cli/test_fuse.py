@@ -44,6 +44,7 @@ def test_fuse_tunes_on_files_of_different_kinds(folder, tmp_path):
     model = load_model(tmp_path / "tuned")
     assert list(model.experts) == ["deep", "floods", "logins"]
     assert model.provenance["validation_rows"] == 1530
+    assert "keep any tuning" in run("fuse", tmp_path / "tuned", "--out", tmp_path / "again").stdout
 
 
 def test_evaluate_gives_the_papers_measures(folder, tmp_path):

@@ -31,6 +31,11 @@ def test_a_data_frame_with_text_and_gaps():
         estimator.predict(table.with_columns(bytes=pl.lit("many")))
 
 
+def test_the_deep_presets_options_reach_the_model():
+    estimator = ELMEnsembleClassifier(preset="deep", hidden=16, layers=2, fill="mode").fit(*frame())
+    assert estimator.model_.training["options"].items() >= {"layers": 2, "fill": "mode"}.items()
+
+
 def test_any_class_can_be_the_normal_one():
     table, labels = frame()
     codes = np.unique(labels, return_inverse=True)[1] * -1
