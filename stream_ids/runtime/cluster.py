@@ -185,7 +185,7 @@ class Cluster:
         try:
             with self._reading:
                 if group not in self._readers:
-                    self._readers[group] = consumer(self._settings, group)
+                    self._readers[group] = consumer(self._settings, group, log_level=0)
                 while self._readers[group].poll(0):
                     pass  # errors, which would pile up
                 found = self._readers[group].committed(asked, timeout=TIMEOUT_S)

@@ -25,6 +25,8 @@ log = logging.getLogger(__name__)
 
 # A batch costs several milliseconds whatever its size, so this trades latency for CPU.
 GATHER_S = 0.1
+# So few messages are soon scored, which leaves time to wait for more.
+FEW_MESSAGES, GATHER_FEW_S = 256, 0.15
 IDLE_S = 0.5
 FETCH_MESSAGES = 8192
 EXPIRED = "were deleted before they were read; raise the flow topic's retention or add workers"
@@ -119,16 +121,20 @@ class FlowSource:
         started = time.monotonic()
         if self._idle():
             self.fetch(1, IDLE_S)
-        deadline = time.monotonic() + GATHER_S
-        while not self._idle() and merge.ready(self._lanes.values()) < limit:
-            if self.fetch(FETCH_MESSAGES, max(0, deadline - time.monotonic())) < FETCH_MESSAGES:
-                break
+        first_s = time.monotonic()
+        self._gather(limit, first_s + GATHER_S)
+        self._gather(min(limit, FEW_MESSAGES), first_s + GATHER_FEW_S)
         batch = merge.take(self._lanes.values(), limit)
         held_up = not batch and any(lane.values for lane in self._lanes.values())
         self._fruitless_s = self._fruitless_s + time.monotonic() - started if held_up else 0
         if self._fruitless_s > merge.PATIENCE_S:
             merge.stop_waiting(self._lanes.values())
         return batch
+
+    def _gather(self, wanted: int, until_s: float) -> None:
+        while not self._idle() and merge.ready(self._lanes.values()) < wanted:
+            if self.fetch(FETCH_MESSAGES, max(0, until_s - time.monotonic())) < FETCH_MESSAGES:
+                break
 
     def _idle(self) -> bool:
         return all(lane.caught_up and not lane.values for lane in self._lanes.values())
