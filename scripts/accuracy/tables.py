@@ -1,12 +1,13 @@
 """Each table asks for the runs that it needs and gives Markdown."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from _markdown import table
 
 from accuracy.runs import LOOSE_NOVELTY, VARIANTS, XGBOOST, Run
 from accuracy.splits import TITLES, split
@@ -36,10 +37,6 @@ class Results:
         return f"{self.percent('accuracy', data, variant, **more)} / {f1:.3f}"
 
 
-def _markdown(head: list[str], rows: Iterable[list[str]]) -> str:
-    return "\n".join(f"| {' | '.join(row)} |" for row in [head, ["---"] * len(head), *rows])
-
-
 def headline(r: Results) -> str:
     def row(data: str, variant: str) -> list[str]:
         accuracies, f1s = r.each("accuracy", data, variant), r.each("macro_f1", data, variant)
@@ -56,7 +53,7 @@ def headline(r: Results) -> str:
 
     head = ["Data", "Model", "Accuracy", "Macro-F1", "False positives", "Detection"]
     rows = [row(data, variant) for data in r.sets for variant in ("default", XGBOOST)]
-    return _markdown([*head, "Training CPU", "Peak memory"], rows)
+    return table([*head, "Training CPU", "Peak memory"], rows)
 
 
 def novelty(r: Results) -> str:
@@ -72,12 +69,12 @@ def novelty(r: Results) -> str:
         for state, variant, prefix in states
     ]
     head = ["Data", "Budget", "Accuracy", "Binary accuracy", "False positives", "Detection"]
-    return _markdown(head, rows)
+    return table(head, rows)
 
 
 def variants(r: Results) -> str:
     rows = [[variant, *(r.pair(data, variant) for data in r.sets)] for variant in VARIANTS]
-    return _markdown(["Accuracy / macro-F1", *(TITLES[data] for data in r.sets)], rows)
+    return table(["Accuracy / macro-F1", *(TITLES[data] for data in r.sets)], rows)
 
 
 def elms(r: Results) -> str:
@@ -88,7 +85,7 @@ def elms(r: Results) -> str:
         for preset in ("paper", "default")
     ]
     head = ["Data", "Preset", "Accuracy", "Mean one-vs-rest accuracy", "Calibration error"]
-    return _markdown(head, rows)
+    return table(head, rows)
 
 
 def sweep(r: Results) -> str:
@@ -99,7 +96,7 @@ def sweep(r: Results) -> str:
         return [f"{inputs:.1f}", r.pair("unsw", preset, threshold=threshold)]
 
     rows = [[str(t), *cells("paper", t), *cells("default", t)] for t in THRESHOLDS]
-    return _markdown(["Threshold", "Inputs kept", "paper", "Inputs kept", "default"], rows)
+    return table(["Threshold", "Inputs kept", "paper", "Inputs kept", "default"], rows)
 
 
 def hidden(r: Results) -> str:
@@ -115,13 +112,13 @@ def hidden(r: Results) -> str:
                     [TITLES[data], name, f"{count:,}", *(f"{found[f]:.1%}" for f in figures)]
                 )
     head = ["Data", "Hidden class", "Test rows", "Flagged, novelty off", "Flagged, novelty on"]
-    return _markdown([*head, "False positives, on"], rows)
+    return table([*head, "False positives, on"], rows)
 
 
-TABLES = {table.__name__: table for table in (headline, novelty, variants, elms, sweep, hidden)}
+TABLES = {each.__name__: each for each in (headline, novelty, variants, elms, sweep, hidden)}
 
 
-def fill(page: str, name: str, table: str) -> str:
+def fill(page: str, name: str, text: str) -> str:
     """The page with a new table between this name's two marker comments."""
     pattern = rf"(?<=<!-- {name} -->\n).*?(?=<!-- /{name} -->)"
-    return re.sub(pattern, lambda _: f"{table}\n", page, flags=re.DOTALL)
+    return re.sub(pattern, lambda _: f"{text}\n", page, flags=re.DOTALL)

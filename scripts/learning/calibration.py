@@ -1,22 +1,16 @@
 """Calibration on the public captures, whose labels it never sees, and on simulated networks."""
 
-import os
-import subprocess
-import sys
-import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
+from _markdown import table
 from starter.examples import described, joined, read_capture
 from starter.recipe import CAPTURES, NORMAL_DAYS, capture_path
 
-from learning.markdown import table
 from stream_ids.alerts.direction import Home
 from stream_ids.demo.simulator import simulate
 from stream_ids.flows.addresses import to_text
 from stream_ids.flows.outcome import LABEL
-from stream_ids.flows.producers.zeek import zeek_json
 from stream_ids.flows.record import Flows
 from stream_ids.models.ensemble import Ensemble
 from stream_ids.models.training import TrainOptions, train
@@ -146,29 +140,3 @@ def unlearning(data: Path) -> str:
         rows.append((str(seed), *(rate for tally in tallies for rate in _rates(tally))))
     header = ("Office", *BEFORE_AND_AFTER)
     return table(header, rows)
-
-
-def speed(flows: int = 1_000_000) -> str:
-    """The whole commands, on a simulated Zeek JSON log."""
-    rows = []
-    with tempfile.TemporaryDirectory() as folder:
-        log, written = Path(folder, "conn.log"), 0
-        with log.open("wb") as file:
-            while written < flows:
-                part = simulate(written, 600, 100, start_s=1.75e9 + written / 100)[
-                    : flows - written
-                ]
-                labels = part.columns[LABEL].tolist()
-                lines = zip(zeek_json(part), labels, strict=True)
-                file.writelines(b'%s,"label":"%s"}\n' % (line[:-1], name) for line, name in lines)
-                written += len(part)
-        for command in ("calibrate", "update"):
-            started = time.monotonic()
-            arguments = [sys.executable, "-m", "stream_ids", command, log, "--out", f"{folder}/m"]
-            child = subprocess.Popen(arguments, stdout=subprocess.DEVNULL)
-            _, status, usage = os.wait4(child.pid, 0)
-            if status:
-                raise SystemExit(f"{command} failed")
-            times = (usage.ru_utime + usage.ru_stime, time.monotonic() - started)
-            rows.append((command, *(f"{t:.0f} s" for t in times), f"{usage.ru_maxrss >> 10} MiB"))
-    return table((f"{flows:,} flows", "CPU", "Elapsed", "Peak memory"), rows)

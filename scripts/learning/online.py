@@ -3,8 +3,8 @@
 from pathlib import Path
 
 import numpy as np
+from _markdown import table
 
-from learning.markdown import table
 from stream_ids.flows.outcome import LABEL
 from stream_ids.flows.record import Flows
 from stream_ids.flows.tables.classes import Labelling

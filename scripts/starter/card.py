@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
+from _markdown import table
 
 from starter import recipe
 from starter.examples import (
@@ -61,8 +62,7 @@ def _cells(tally: np.ndarray) -> list[str]:
 
 
 def _table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    lines = [header, ["---"] * len(header), *rows]
-    return f"### {title}\n\n" + "".join(f"| {' | '.join(line)} |\n" for line in lines)
+    return f"### {title}\n\n{table(header, rows)}\n"
 
 
 def _days_table(title: str, days: dict[str, Flows], models: dict[str, Model]) -> str:
