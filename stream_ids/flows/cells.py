@@ -57,6 +57,13 @@ class Column:
         return Column(np.frombuffer(bytearray().join(encoded), np.uint8), edges[:-1], edges[1:])
 
     @staticmethod
+    def of_array(texts: np.ndarray) -> "Column":
+        """From dtype `S`, without a copy."""
+        starts = np.arange(len(texts), dtype=np.int32) * texts.itemsize
+        sizes = np.strings.str_len(texts).astype(np.int32)
+        return Column(np.ascontiguousarray(texts).view(np.uint8), starts, starts + sizes)
+
+    @staticmethod
     def of_numbers(values: np.ndarray) -> "Column":
         nowhere = np.zeros(len(values), np.int32)
         return Column(np.empty(0, np.uint8), nowhere, nowhere, values)

@@ -17,13 +17,11 @@ import numpy as np
 
 from stream_ids.flows import protobuf
 from stream_ids.flows.json_text import Refused, check_count, check_message, pieces_of
-from stream_ids.flows.limits import (
-    MAX_RECORD_BYTES,
-    QUOTED_CHARACTERS,
-)
+from stream_ids.flows.limits import MAX_RECORD_BYTES, QUOTED_CHARACTERS
 from stream_ids.flows.outcome import Decoded, Reject
-from stream_ids.flows.packing import Packer, pack, struct_of
+from stream_ids.flows.packing import Packer, struct_of
 from stream_ids.flows.producer import Draft, Producer, reject_at
+from stream_ids.flows.protobuf_fields import BinaryPacker
 from stream_ids.flows.record import Flows
 
 _UNREADABLE = (ValueError, RecursionError, msgspec.DecodeError)
@@ -31,7 +29,8 @@ _UNREADABLE = (ValueError, RecursionError, msgspec.DecodeError)
 _PREFIX_BYTES = 6
 _MAX_GUESSES = 256
 
-_Guess = tuple[Packer, Callable[[bytes], Any]]
+_Packer = Packer | BinaryPacker
+_Guess = tuple[_Packer, Callable[[bytes], Any]]
 
 
 @dataclass(slots=True)
@@ -52,6 +51,7 @@ class MessageReader:
             for marker in producer.markers:
                 self._packers.setdefault(marker, packer)
         self._guesses: dict[bytes, _Guess] = {}
+        self._binary: _Guess = BinaryPacker(producers), protobuf.only_record
 
     def decode(
         self,
@@ -60,19 +60,18 @@ class MessageReader:
         inspect: Callable[[Draft], None] | None = None,
     ) -> Decoded:
         """`inspect` sees each producer's records once they are converted."""
-        groups: defaultdict[Packer, _Group] = defaultdict(_Group)
+        groups: defaultdict[_Packer, _Group] = defaultdict(_Group)
         rejects: list[Reject] = []
         guess_for = self._guesses.get
         for place in self._pack_alike(messages, groups):
             message = messages[place]
             if message and len(message) <= MAX_RECORD_BYTES:
-                guess = guess_for(message[:_PREFIX_BYTES])
+                packer, read = guess_for(message[:_PREFIX_BYTES], self._binary)
                 try:
-                    if guess:
-                        packed, group = pack(guess[1](message)), groups[guess[0]]
-                        group.packed.append(packed)
-                        group.places.append(place)
-                        continue
+                    packed, group = packer.pack(read(message)), groups[packer]
+                    group.packed.append(packed)
+                    group.places.append(place)
+                    continue
                 except _UNREADABLE:
                     pass
             rejects += self._read_message(message, place, positions, groups)
@@ -83,17 +82,17 @@ class MessageReader:
         ]
         return _merge(converted, rejects)
 
-    def _pack_alike(self, messages: Sequence[Any], groups: dict[Packer, _Group]) -> list[int]:
+    def _pack_alike(self, messages: Sequence[Any], groups: dict[_Packer, _Group]) -> list[int]:
         """Pack, with no Python loop, what is like the first message. Returns the other places."""
         count = len(messages)
-        guess = count and messages[0] and self._guesses.get(messages[0][:_PREFIX_BYTES])
-        if not guess:
-            return list(range(count))
+        if not count:
+            return []
+        packer, read = self._guesses.get((messages[0] or b"")[:_PREFIX_BYTES], self._binary)
         if not all(messages) or max(map(len, messages)) > MAX_RECORD_BYTES:
             messages = [m if m and len(m) <= MAX_RECORD_BYTES else b"" for m in messages]
         packed: list[bytes] = []
         others: list[int] = []
-        records = map(pack, map(guess[1], messages))
+        records = map(packer.pack, map(read, messages))
         # A failure is dear, so give up on a batch that turns out to be mixed.
         while (tried := len(packed) + len(others)) < count and len(others) < 16 + tried // 8:
             try:
@@ -101,11 +100,15 @@ class MessageReader:
             except _UNREADABLE:
                 others.append(len(packed) + len(others))
         places = np.delete(np.arange(tried), others).tolist() if others else list(range(tried))
-        groups[guess[0]] = _Group(packed, places)
+        groups[packer] = _Group(packed, places)
         return [*others, *range(tried, count)]
 
     def _read_message(
-        self, message: bytes | None, place: int, positions: np.ndarray, groups: dict[Packer, _Group]
+        self,
+        message: bytes | None,
+        place: int,
+        positions: np.ndarray,
+        groups: dict[_Packer, _Group],
     ) -> list[Reject]:
         try:
             outcomes = self._records(check_message(message))
@@ -125,14 +128,15 @@ class MessageReader:
             group.places.append(place)
         return rejects
 
-    def _records(self, message: bytes) -> list[tuple[bytes, tuple[Packer, bytes] | Refused]]:
+    def _records(self, message: bytes) -> list[tuple[bytes, tuple[_Packer, bytes] | Refused]]:
         """Each record in a message, packed or refused."""
-        pieces = check_count(protobuf.as_json(message))
-        if not pieces and not message.startswith(b"[") and b"}\n{" not in message:
+        if records := check_count(protobuf.records_of(message)):
+            return [(record, (self._binary[0], record)) for record in records]
+        if not message.startswith(b"[") and b"}\n{" not in message:
             whole = self._try_record(message)
             if not isinstance(whole, Refused) or whole.reason == "unrecognised":
                 return [(message, whole)]
-        pieces = pieces or (pieces_of(message) if b"{" in message else [message])
+        pieces = pieces_of(message) if b"{" in message else [message]
         outcomes = [(piece, self._try_record(piece)) for piece in pieces]
         # Garbage is one reject, however many lines it has.
         broken = [o for _, o in outcomes if isinstance(o, Refused) and o.reason == "malformed"]
@@ -140,20 +144,20 @@ class MessageReader:
             raise broken[0]
         return outcomes
 
-    def _try_record(self, text: bytes) -> tuple[Packer, bytes] | Refused:
+    def _try_record(self, text: bytes) -> tuple[_Packer, bytes] | Refused:
         if len(text) > MAX_RECORD_BYTES:
             return Refused("oversized", f"the record is over {MAX_RECORD_BYTES} bytes")
         prefix = text[:_PREFIX_BYTES]
         if guess := self._guesses.get(prefix):
             try:
-                return guess[0], pack(guess[1](text))
+                return guess[0], guess[0].pack(guess[1](text))
             except _UNREADABLE:
                 pass
         with suppress(*_UNREADABLE):
             found = msgspec.structs.astuple(self._find_markers(text))
             for (marker, packer), value in zip(self._packers.items(), found, strict=True):
                 if value is not None:
-                    packed = pack(packer.decoder(marker)(text))
+                    packed = packer.pack(packer.decoder(marker)(text))
                     if len(self._guesses) >= _MAX_GUESSES:
                         self._guesses.clear()
                     self._guesses[prefix] = packer, packer.decoder(marker)
@@ -183,7 +187,7 @@ class MessageReader:
 
 
 def _convert(
-    packer: Packer,
+    packer: _Packer,
     group: _Group,
     messages: Sequence[bytes | None],
     positions: np.ndarray,

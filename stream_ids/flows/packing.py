@@ -16,7 +16,6 @@ from numba import njit
 from stream_ids.flows.cells import Column
 from stream_ids.flows.producer import NESTED, Producer
 
-pack = msgspec.msgpack.Encoder().encode
 _Value = float | str | bool | list[str] | None
 _Tree = dict[str, "_Tree"]
 _TRUE, _FALSE, _SPACE = b"TF "
@@ -37,6 +36,8 @@ def struct_of(fields: Iterable[tuple[str, Any, Any]]) -> Any:
 
 class Packer:
     """Packs the records of `producer`; one that has a key in `earlier` is another's."""
+
+    pack = msgspec.msgpack.Encoder().encode
 
     def __init__(self, producer: Producer, earlier: Sequence[str]) -> None:
         self.producer, self._earlier = producer, earlier
@@ -79,7 +80,7 @@ class Packer:
             for key in path:
                 value = value.get(key) if isinstance(value, dict) else None
             values.append(_plain(value))
-        return pack({str(place): value for place, value in enumerate(values)})
+        return self.pack({str(place): value for place, value in enumerate(values)})
 
     def columns(self, packed: Sequence[bytes]) -> Callable[[str], Column | None]:
         """For `Draft`."""

@@ -1,4 +1,4 @@
-"""goflow2, which collects NetFlow, IPFIX and sFlow. `flows.protobuf` reads its binary format."""
+"""goflow2, which collects NetFlow, IPFIX and sFlow. `protobuf_fields` reads its binary form."""
 
 import numpy as np
 
