@@ -17,7 +17,6 @@ from stream_ids.flows.flow_table import (
     file_positions,
     match_columns,
     read_rows,
-    rows_as_json,
     unknown_columns,
 )
 from stream_ids.flows.messages import MessageReader
@@ -27,6 +26,7 @@ from stream_ids.flows.producer import LABEL_DETAIL, Draft
 from stream_ids.flows.producers import PRODUCERS
 from stream_ids.flows.producers.mapped import check_key, mapped_producer
 from stream_ids.flows.record import HAS_ADDRESSES
+from stream_ids.flows.table_json import rows_as_json
 from stream_ids.flows.text_table import Batch, find_layout, plain_name, read_table
 
 # A file that starts with this many rejects and nothing else is no flow log.

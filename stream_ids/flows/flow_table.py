@@ -6,9 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from ipaddress import ip_address
-from typing import Any
 
-import msgspec
 import numpy as np
 
 from stream_ids.errors import InputError
@@ -25,8 +23,6 @@ from stream_ids.flows.text_table import Batch, plain_name
 
 _ZEEK_PATH = re.compile(rb"^#path\W(\w+)", re.MULTILINE)
 _FOOTER_LINES = 3
-# Where digits are not a quantity: an id, an address, or flags that may be hexadecimal.
-_TEXT_FIELDS = ("id", "src_ip", "dst_ip", "exporter", "icmp_text", "orig_flags", "resp_flags")
 
 
 def file_positions(source: Source, lines: np.ndarray, indices: np.ndarray | int = 0) -> np.ndarray:
@@ -134,32 +130,3 @@ def read_rows(
             if reject.offset >= footer_end:
                 rejects.append(reject)
         yield replace(decoded, rejects=rejects), batch, match
-
-
-def rows_as_json(batch: Batch, match: Match) -> list[bytes]:
-    """Each row as the JSON record of its producer that reads the same."""
-    producer = match.producer
-    textual = {key for name in _TEXT_FIELDS for key in producer.keys(name)}
-    records: list[dict[str, Any]] = [{} for _ in batch.lines]
-    for key, place in match.places.items():
-        cells = batch.column(place).without_dashes()
-        *parents, leaf = key.split(NESTED)
-        for record, value in zip(records, json_values(cells, key in textual), strict=True):
-            if value != "":
-                for parent in parents:
-                    record = record.setdefault(parent, {})
-                record[leaf] = value
-    for record in records:
-        if record.keys().isdisjoint(producer.markers):
-            record[producer.markers[0]] = None
-    return list(map(msgspec.json.Encoder().encode, records))
-
-
-def json_values(cells: Column, textual: bool = False) -> list[Any]:
-    """Each cell as the number that it spells, else (or if `textual`) as its text."""
-    numbers = np.full(len(cells), np.nan) if textual else cells.numbers()
-    values = numbers.astype(object)
-    whole, other = (np.abs(numbers) < 2**53) & (numbers == np.floor(numbers)), ~np.isfinite(numbers)
-    values[whole] = numbers[whole].astype(np.int64)
-    values[other] = cells[other].lookup(str, object)
-    return list(values.tolist())

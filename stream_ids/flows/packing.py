@@ -25,13 +25,13 @@ class _Forbidden:
     """A type that no JSON value decodes to."""
 
 
-def struct_of(fields: Iterable[tuple[str, Any, Any]]) -> Any:
+def struct_of(fields: Iterable[tuple[str, Any, Any]], kw_only: bool = True) -> Any:
     """A struct type from (key, type, default), whatever the keys look like."""
     specs = [
         (f"f{place}", kind, msgspec.field(name=key, default=default))
         for place, (key, kind, default) in enumerate(fields)
     ]
-    return msgspec.defstruct("Record", specs, kw_only=True, frozen=True, gc=False)
+    return msgspec.defstruct("Record", specs, kw_only=kw_only, frozen=True, gc=False)
 
 
 class Packer:

@@ -8,10 +8,10 @@ import numpy as np
 
 from stream_ids.errors import InputError
 from stream_ids.flows.file_checks import listed
-from stream_ids.flows.flow_table import json_values
 from stream_ids.flows.outcome import LABEL, Decoded, OnProgress
 from stream_ids.flows.producer import reject_at
 from stream_ids.flows.record import Flows
+from stream_ids.flows.table_json import json_values
 from stream_ids.flows.tables.classes import Labelling
 from stream_ids.flows.tables.endpoints import flow_rows
 from stream_ids.flows.tables.json_rows import json_rows
@@ -99,6 +99,6 @@ def _as_json(rows: Rows) -> list[bytes]:
     # Keys keep their spelling, so that an NF-* row is still an nProbe record to a flow model.
     names = zip(rows.header, rows.names, strict=True)
     keys = [written if column_name(written) == name else name for written, name in names]
-    columns = [json_values(rows.cells(name)) for name in rows.names]
+    columns = [json_values(rows.cells(name)).tolist() for name in rows.names]
     encode = msgspec.json.Encoder().encode
     return [encode(dict(zip(keys, row, strict=True))) for row in zip(*columns, strict=True)]
