@@ -42,7 +42,10 @@ def scan(
         Option(metavar="FILE.toml", help="Suppression rules. Default: STREAM_IDS_RULES_FILE."),
     ] = None,
 ) -> None:
-    """Score flow logs, with no broker. Exits with 1 if a file could not be read to its end."""
+    """Score flow logs, with no broker.
+
+    Exits with 1 if a file could not be read to its end, or if there were only rejects.
+    """
     from stream_ids.cli.scan_run import run
 
     targets = {

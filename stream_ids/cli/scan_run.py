@@ -38,7 +38,7 @@ def run(
     rules_file: Path | None,
     targets: Mapping[str, Path | None],
 ) -> bool:
-    """Whether every file was read to its end. `targets` are the outputs, by option."""
+    """Whether it went well. `targets` are the outputs, by option."""
     started, settings, paths = time.monotonic(), load_settings(), expand(files)
     rules_file, model_folder = rules_file or settings.rules_file, model_folder or settings.model
     rules = RuleSet(load_rules(rules_file) if rules_file else ())
@@ -58,7 +58,7 @@ def run(
         if scan.summary.records or not scan.errors:
             lines = scan.summary.lines(time.monotonic() - started, first, scan.ranking.severities)
             print(*lines, sep="\n", file=sys.stderr if STDOUT in targets.values() else sys.stdout)
-    return not scan.errors
+    return not scan.errors and bool(scan.scored or not scan.summary.rejects)
 
 
 class _Scan:
@@ -78,6 +78,7 @@ class _Scan:
         self.summary = Summary(model, home, self._names)
         self.ranking = Ranking(model, REPORTED if "report" in outputs else SHOWN, spool)
         self.errors: list[str] = []
+        self.scored = 0
 
     def take(self, event: Decoded | Judged | InputError) -> None:
         if isinstance(event, InputError):
@@ -94,6 +95,7 @@ class _Scan:
 
     def _take_verdicts(self, judged: Judged) -> None:
         triaged = self._triage(judged)
+        self.scored += len(judged.flows)
         self.summary.add_verdicts(triaged)
         if triaged.evidence:
             self.ranking.add(triaged.evidence)

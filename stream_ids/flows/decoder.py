@@ -1,5 +1,6 @@
 """The decoder for flow producers: Kafka messages and files, whichever producer wrote them."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -23,9 +24,9 @@ from stream_ids.flows.messages import MessageReader
 from stream_ids.flows.outcome import LABEL, Decoded, OnProgress, Reject
 from stream_ids.flows.parquet import read_parquet
 from stream_ids.flows.producer import LABEL_DETAIL, Draft
-from stream_ids.flows.producers import PRODUCERS
+from stream_ids.flows.producers import PRODUCERS, zeek
 from stream_ids.flows.producers.mapped import check_key, mapped_producer
-from stream_ids.flows.record import HAS_ADDRESSES
+from stream_ids.flows.record import HAS_ADDRESSES, Flows
 from stream_ids.flows.table_json import rows_as_json
 from stream_ids.flows.text_table import Batch, find_layout, plain_name, read_table
 
@@ -95,6 +96,19 @@ class FlowDecoder:
                     yield list(zip(map(keys.get, places), values, strict=True))
 
     def _batches(self, source: Source, label: str | None) -> Iterator[tuple[Decoded, _Texts]]:
+        try:
+            yield from self._readable_batches(source, label)
+        except NotAFlowLog:
+            # Some logs in Zeek's folder, such as known_hosts in JSON, are told only by their name.
+            if not (log := zeek.other_log(source.path.name)) or not source.path.is_file():
+                raise
+            with open_source(source.path) as again:
+                lines = sum(chunk.count(b"\n") for chunk in again.lines())
+            yield Decoded(Flows.empty(), (), Counter({zeek.skip_name(log): lines})), _no_texts
+
+    def _readable_batches(
+        self, source: Source, label: str | None
+    ) -> Iterator[tuple[Decoded, _Texts]]:
         """Holds rejects back until something has been read, to refuse a wrong file as a whole."""
         batches = self._by_format(source, label)
         held: list[tuple[Decoded, _Texts]] = []
@@ -169,6 +183,10 @@ class FlowDecoder:
 
 def _same(pieces: json_text.Pieces) -> json_text.Pieces:
     return pieces
+
+
+def _no_texts() -> json_text.Pieces:
+    return [], np.empty(0, np.int64), np.empty(0, np.int64)
 
 
 def _nothing_readable(source: Source, first: Reject) -> NotAFlowLog:

@@ -134,6 +134,12 @@ def test_an_unreadable_file_costs_only_itself(log, tmp_path):
     assert len(parsed(result.stdout)) == 2
 
 
+def test_a_scan_that_rejects_every_record_fails(log):
+    log.write_text(log.read_text().replace('"id.resp_h":"', '"id.resp_h":"host-'))
+    result = scan(log)
+    assert result.exit_code == 1 and "1,000 bad_address" in result.stdout
+
+
 def test_in_a_shell_pipeline(log):
     def shell(line):
         command = ["bash", "-o", "pipefail", "-c", f"{BIN / 'stream-ids'} scan {line}"]

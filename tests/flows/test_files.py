@@ -192,6 +192,24 @@ def test_another_zeek_log_is_skipped(saved):
     assert (len(decoded.flows), decoded.skips) == (0, {"zeek dns": 40})
 
 
+@pytest.mark.parametrize(
+    ("name", "line", "skip"),
+    [
+        ("known_hosts.log", '{"ts":1.5,"host":"10.0.0.1"}', "zeek known_hosts"),
+        ("reporter.00:00:00-01:00:00.log", '{"ts":1.5,"message":"x"}', "zeek reporter"),
+        ("stderr.log", "listening on eth0", "zeek other"),
+    ],
+)
+def test_a_zeek_log_that_only_its_name_tells_is_skipped(name, line, skip, tmp_path):
+    for file in (name, "conn.log", "known_hosts.json"):
+        (tmp_path / file).write_text(f"{line}\n" * 3)
+    assert read(tmp_path / name).skips == {skip: 3}
+    assert not list(FlowDecoder().messages(tmp_path / name))
+    for file in ("conn.log", "known_hosts.json"):
+        with pytest.raises(InputError, match=file):
+            read(tmp_path / file)
+
+
 @pytest.mark.parametrize("text", ["", "\n", "[]", "[\n]\n", CSV.splitlines()[0]])
 def test_a_file_without_records_gives_nothing(text, saved):
     decoded = read(saved(text))

@@ -19,6 +19,7 @@ _LOG_NAMES = """dns http ssl x509 files weird notice ssh dhcp ntp smtp ftp kerbe
     known_services known_certs stats capture_loss reporter broker cluster packet_filter
     loaded_scripts telemetry conn_long"""
 _OTHER_LOG_NAMES = tuple(_LOG_NAMES.split())
+_TEXT_LOG_NAMES = ("stderr", "stdout", "conn-summary")
 
 _FIELDS = {
     "start": "ts",
@@ -46,6 +47,12 @@ _TRANSPORTS = {TCP: "tcp", UDP: "udp", ICMP: "icmp", ICMP6: "icmp"}
 def skip_name(log: str) -> str:
     """What a record of another log is counted as."""
     return f"zeek {log if log in _OTHER_LOG_NAMES else 'other'}"
+
+
+def other_log(file_name: str) -> str | None:
+    """The log that Zeek or ZeekControl would keep under this name, unless it is `conn`."""
+    log, *rest = file_name.split(".")
+    return log if "log" in rest and log in (*_OTHER_LOG_NAMES, *_TEXT_LOG_NAMES) else None
 
 
 def convert(draft: Draft) -> None:
