@@ -19,7 +19,8 @@ BURST_MESSAGES = 10_000
 REFUSED = {KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError.GROUP_AUTHORIZATION_FAILED}
 
 
-def connection(settings: Settings) -> dict[str, Any]:
+def connection(settings: Settings, quiet: bool = False) -> dict[str, Any]:
+    """`quiet` is for a client whose errors are raised with their cause, and need no log line."""
     return settings.librdkafka_options() | {
         "bootstrap.servers": ",".join(settings.brokers),
         "client.id": settings.app_id,
@@ -28,14 +29,14 @@ def connection(settings: Settings) -> dict[str, Any]:
         "socket.nagle.disable": True,
         "reconnect.backoff.max.ms": 2000,
         "logger": log,
-        "log_level": 3,
+        "log_level": 0 if quiet else 3,
     }
 
 
-def consumer(settings: Settings, group: str, **extra: Any) -> Consumer:
+def consumer(settings: Settings, group: str, quiet: bool = False, **extra: Any) -> Consumer:
     """A consumer that commits only when told to, and prefetches a bounded amount."""
     return Consumer(
-        connection(settings)
+        connection(settings, quiet)
         | {
             "group.id": group,
             "enable.auto.commit": False,

@@ -58,9 +58,8 @@ class Cluster:
 
     def _connect(self) -> None:
         errors: list[KafkaError] = []
-        # Errors are raised with their cause, so the client's own log would only repeat them.
-        options: dict[str, Any] = {"error_cb": errors.append, "log_level": 0}
-        self._client = AdminClient(connection(self._settings) | options), errors
+        options = connection(self._settings, quiet=True) | {"error_cb": errors.append}
+        self._client = AdminClient(options), errors
 
     def _admin(self) -> tuple[AdminClient, list[KafkaError]]:
         """After a failure, a new client, since the old one keeps its stale view of the brokers."""
@@ -185,7 +184,7 @@ class Cluster:
         try:
             with self._reading:
                 if group not in self._readers:
-                    self._readers[group] = consumer(self._settings, group, log_level=0)
+                    self._readers[group] = consumer(self._settings, group, quiet=True)
                 while self._readers[group].poll(0):
                     pass  # errors, which would pile up
                 found = self._readers[group].committed(asked, timeout=TIMEOUT_S)
