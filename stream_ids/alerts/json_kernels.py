@@ -8,21 +8,24 @@ from numba import njit
 
 QUOTE, BACKSLASH, DOT, MINUS, ZERO, NEWLINE = b'"\\.-0\n'
 NULL = np.frombuffer(b"null", np.uint8)
+NOUGHT = np.frombuffer(b"0.0", np.uint8)
 HEX = np.frombuffer(b"0123456789abcdef", np.uint8)
 ESCAPE = np.frombuffer(b"\\u00", np.uint8)
 # Beyond this an int64 cannot hold microseconds, and it is no date anyway.
 MAX_SECONDS = 9e12
+MAX_DIGITS, MICROSECONDS = 19, 1_000_000
 # The most that a row takes besides its pieces, strings and probabilities.
 FIXED_BYTES = 64
 # The pieces before each of the values that are not pieces themselves, in order.
 ID, TS, SRC_IP, SRC_PORT, DST_IP, DST_PORT, CONFIDENCE, FIRST_CLASS = range(8)
 
-kernel = njit(cache=True, nogil=True)
+# Inlining spares each call its counting of references to the arrays. Unsigned numbers spare numba
+# its checks for negative indices and dividends.
+kernel = njit(cache=True, nogil=True, forceinline=True)
 
 
 @kernel
 def _put(out: np.ndarray, at: int, text: np.ndarray, start: int, stop: int) -> int:
-    # Unsigned indices spare numba its check for negative ones, so the loop is vectorised.
     for k in range(np.uint64(stop - start)):
         out[np.uint64(at) + k] = text[np.uint64(start) + k]
     return at + stop - start
@@ -30,33 +33,46 @@ def _put(out: np.ndarray, at: int, text: np.ndarray, start: int, stop: int) -> i
 
 @kernel
 def _put_digits(out: np.ndarray, at: int, value: int, least: int) -> int:
-    width, rest = 1, value
-    while rest > 9 or width < least:
-        width, rest = width + 1, rest // 10
+    width, power, rest = 1, 10, np.uint64(value)
+    while width < MAX_DIGITS and (value >= power or width < least):
+        width, power = width + 1, power * 10
     for place in range(width - 1, -1, -1):
-        out[at + place] = ZERO + value % 10
-        value //= 10
+        out[np.uint64(at + place)] = ZERO + rest % np.uint64(10)
+        rest //= np.uint64(10)
     return at + width
 
 
 @kernel
-def _put_decimal(out: np.ndarray, at: int, value: float, places: int, scale: int) -> int:
+def _put_time(out: np.ndarray, at: int, value: float) -> int:
     if not abs(value) < MAX_SECONDS:
         return _put(out, at, NULL, 0, len(NULL))
     if value < 0:
         out[at], at, value = MINUS, at + 1, -value
     whole = int(value)
-    fraction = int((value - whole) * scale + 0.5)
-    if fraction == scale:
+    fraction, places = int((value - whole) * MICROSECONDS + 0.5), 6
+    if fraction == MICROSECONDS:
         whole, fraction = whole + 1, 0
     at = _put_digits(out, at, whole, 1)
     out[at] = DOT
-    if fraction == 0:
-        out[at + 1] = ZERO
-        return at + 2
-    while fraction % 10 == 0:
+    while places > 1 and fraction % 10 == 0:
         fraction, places = fraction // 10, places - 1
     return _put_digits(out, at + 1, fraction, places)
+
+
+@kernel
+def _put_share(out: np.ndarray, at: int, share: float) -> int:
+    """To four decimals, without trailing zeros."""
+    if not share >= 0:
+        return _put(out, at, NULL, 0, len(NULL))
+    rest, end = np.uint32(min(np.float64(share), 1.0) * 10_000 + 0.5), at + len(NOUGHT)
+    if rest == 0:
+        return _put(out, at, NOUGHT, 0, len(NOUGHT))
+    for place in (5, 4, 3, 2):
+        digit, rest = rest % np.uint32(10), rest // np.uint32(10)
+        out[np.uint64(at + place)] = ZERO + digit
+        end = max(end, at + place + 1) if digit else end
+    out[np.uint64(at)], out[np.uint64(at + 1)] = ZERO + rest, DOT
+    return end
 
 
 @kernel
@@ -119,7 +135,7 @@ def write_verdicts(
         at = _put(out, at, text, edges[ID], edges[ID + 1])
         at = _put_string(out, at, ids, i)
         at = _put(out, at, text, edges[TS], edges[TS + 1])
-        at = _put_decimal(out, at, row.start_s, 6, 1_000_000)
+        at = _put_time(out, at, row.start_s)
         at = _put(out, at, text, edges[SRC_IP], edges[SRC_IP + 1])
         at = _put_string(out, at, src, i)
         at = _put(out, at, text, edges[SRC_PORT], edges[SRC_PORT + 1])
@@ -131,10 +147,10 @@ def write_verdicts(
         for k in range(len(chosen) - 1):
             at = _put(out, at, text, edges[chosen[k, i]], edges[chosen[k, i] + 1])
         at = _put(out, at, text, edges[CONFIDENCE], edges[CONFIDENCE + 1])
-        at = _put_decimal(out, at, np.float64(confidence[i]), 4, 10_000)
+        at = _put_share(out, at, confidence[i])
         for c in range(len(probabilities)):
             at = _put(out, at, text, edges[FIRST_CLASS + c], edges[FIRST_CLASS + c + 1])
-            at = _put_decimal(out, at, np.float64(probabilities[c, i]), 4, 10_000)
+            at = _put_share(out, at, probabilities[c, i])
         at = _put(out, at, text, edges[chosen[-1, i]], edges[chosen[-1, i] + 1])
         out[at], at = NEWLINE, at + 1
     return at

@@ -126,8 +126,10 @@ def absorb(digests: np.ndarray, places: np.ndarray, sightings: np.ndarray) -> No
             _offer_sample(digest, int(seen.marks & ANSWERED == 0), np.int64(seen.lot), seen.sample)
 
 
-def sample_numbers(digests: np.ndarray | np.void) -> np.ndarray:
-    return digests["samples"][np.arange(SAMPLES) < digests["sampled"][..., None]]
+def sample_numbers(digests: np.ndarray) -> np.ndarray:
+    """A row for each digest, with -1 in the empty places."""
+    held = np.arange(SAMPLES) < digests["sampled"][..., None]
+    return np.where(held, digests["samples"], -1).reshape(-1, 2 * SAMPLES)
 
 
 def distinct(digest: np.void, what: int) -> int:

@@ -149,7 +149,8 @@ class Grouper:
 
     def _drop_unused_samples(self) -> None:
         waiting = self._sightings["sample"][: self._waiting]
-        numbers = np.concatenate([sample_numbers(self._digests), waiting[waiting >= 0]])
+        numbers = np.append(sample_numbers(self._digests), waiting)
+        numbers = numbers[numbers >= 0]
         objects = self._objects
         objects.samples = {number: objects.samples[number] for number in numbers.tolist()}
         models = {kept.model for kept in objects.samples.values()}
@@ -166,27 +167,30 @@ class Grouper:
         order = np.full(MAX_CASES, -1)
         order[places] = range(len(places))
         absorb(digests, order[self._cases_of(self._waiting)], self._sightings[: self._waiting])
+        # As lists, since NumPy is slow at single values and a busy scan has very many groups.
         objects = self._objects
-        for place, digest in zip(places.tolist(), digests, strict=True):
-            counts = zip(
-                objects.labels, digest["labels"][: len(objects.labels)].tolist(), strict=True
+        for place, digest, (kind, label, *identity), counts, numbers in zip(
+            places.tolist(),
+            digests,
+            self.cases[["kind", "label", "hi", "lo", "day", "generation"]][places].tolist(),
+            digests["labels"][:, : len(objects.labels)].tolist(),
+            sample_numbers(digests).tolist(),
+            strict=True,
+        ):
+            own_label = objects.labels[label] if kind in (tables.HOST, tables.UNADDRESSED) else ""
+            name = "/".join(map(str, (kind, *identity, own_label)))
+            ordered = sorted(
+                (-n, each) for each, n in zip(objects.labels, counts, strict=True) if n
             )
-            ordered = sorted(counts, key=lambda item: (-item[1], item[0]))
-            samples = [objects.samples[n] for n in sample_numbers(digest).tolist()]
+            samples = [objects.samples[number] for number in numbers if number >= 0]
             yield Group(
                 place,
-                self._id(self.cases[place]),
-                KINDS[self.cases["kind"][place]],
+                blake2b(name.encode(), digest_size=10).hexdigest(),
+                KINDS[kind],
                 digest,
-                {label: count for label, count in ordered if count},
+                {each: -n for n, each in ordered},
                 [(kept, objects.inputs[kept.model]) for kept in samples],
             )
-
-    def _id(self, case: np.void) -> str:
-        by_label = case["kind"] in (tables.HOST, tables.UNADDRESSED)
-        label = self._objects.labels[case["label"]] if by_label else ""
-        name = "/".join(str(case[field]) for field in ("kind", "hi", "lo", "day", "generation"))
-        return blake2b(f"{name}/{label}".encode(), digest_size=10).hexdigest()
 
     def state(self) -> dict[str, np.ndarray]:
         """Plain arrays, without the places that are not in use."""
