@@ -6,6 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from stream_ids.alerts.messages import Reason, Sample, Value
+from stream_ids.alerts.reports.words import figure
+from stream_ids.alerts.samples import has_inputs, input_columns
 from stream_ids.features.catalogue import FEATURES
 from stream_ids.models.model import Model
 
@@ -15,35 +17,20 @@ LEAST_WEIGHT = 0.02
 _FLOW_COUNTS = ("host.flows_5m", "host.service_flows_5m")
 
 
-def _number(value: float) -> str:
-    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
-
-
 def in_words(feature: str, value: Value) -> str:
     if feature not in FEATURES or not isinstance(value, float):
         name = FEATURES[feature].description if feature in FEATURES else feature
-        return f"{name} is {_number(value) if isinstance(value, float) else value or 'missing'}"
+        return f"{name} is {'missing' if value is None else figure(value)}"
     unit, description = FEATURES[feature]
     description = description.partition(" (")[0]
     if unit == "flag":
         return description if value else f"not: {description}"
     if unit == "per second":
         unit, description = "count", f"{description} per second"
-    amount = f"{value:.0%}" if unit == "share" else _number(value)
+    amount = f"{value:.0%}" if unit == "share" else figure(value)
     amount += {"seconds": " s", "bytes": " bytes"}.get(unit, "")
     reads_on = description.startswith(("of ", "between ")) or (unit == "count" and value != 1)
     return f"{amount} {description}" if reads_on else f"{description}: {amount}"
-
-
-def _encode(model: Model, rows: Sequence[dict[str, Value]]) -> np.ndarray:
-    return model.encode(
-        {
-            name: np.array([row.get(name) for row in rows], float)
-            if kind == "number"
-            else np.array([str(row.get(name) or "").encode() for row in rows], "S")
-            for name, kind in model.inputs.items()
-        }
-    )
 
 
 def explain(model: Model, samples: Sequence[Sample]) -> tuple[Reason, ...]:
@@ -51,11 +38,12 @@ def explain(model: Model, samples: Sequence[Sample]) -> tuple[Reason, ...]:
 
     Samples from an earlier model count if this one has their class and their inputs.
     """
-    samples = [s for s in samples if s.label in model.labels and _fits(model, s)]
+    samples = [s for s in samples if s.label in model.labels and has_inputs(s, model.inputs)]
     if not samples:
         return ()
     # The scaler takes a missing value for the median of the training data.
-    *rows, typical = _encode(model, [*(sample.inputs for sample in samples), {}]).T
+    columns = input_columns([*(sample.inputs for sample in samples), {}], model.inputs)
+    *rows, typical = model.encode(columns).T
     parts = [model.contributions(s.label, x, typical) for s, x in zip(samples, rows, strict=True)]
     totals = {name: sum(part[name] for part in parts) for name in model.inputs}
     whole = math.fsum(total for total in totals.values() if total > 0)
@@ -79,11 +67,3 @@ def _telling(reasons: list[Reason]) -> list[Reason]:
             kept.append(reason)
             told |= {twin} if twin else set()
     return kept
-
-
-def _fits(model: Model, sample: Sample) -> bool:
-    kinds = {"number": float | None, "category": str | None}
-    return sample.model == model.version or all(
-        name in sample.inputs and isinstance(sample.inputs[name], kinds[kind])
-        for name, kind in model.inputs.items()
-    )

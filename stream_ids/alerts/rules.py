@@ -5,7 +5,7 @@ import re
 import tomllib
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from datetime import UTC, date, datetime, time
+from datetime import UTC, datetime
 from ipaddress import collapse_addresses, ip_network
 from pathlib import Path
 from typing import Any
@@ -92,8 +92,6 @@ def _moment(value: Any) -> datetime | None:
     """A date alone is the start of that day. Without a zone it is UTC."""
     if value is None or value == "":
         return None
-    if isinstance(value, date) and not isinstance(value, datetime):
-        value = datetime.combine(value, time())
     try:
         moment = datetime.fromisoformat(str(value).strip())
     except ValueError:

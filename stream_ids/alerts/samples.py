@@ -1,6 +1,7 @@
-"""A kept flow as the sample that users see."""
+"""A kept flow as the sample that users see, and samples as a model's input again."""
 
 import math
+from collections.abc import Mapping, Sequence
 from ipaddress import IPv6Address
 
 import communityid  # type: ignore[import-untyped]
@@ -67,3 +68,24 @@ def sample(kept: Kept, names: tuple[str, ...]) -> Sample:
         model=kept.model,
         inputs=dict(zip(names, values, strict=True)),
     )
+
+
+def has_inputs(sample: Sample, inputs: Mapping[str, str]) -> bool:
+    """Whether it has these inputs of a model, each of the right kind."""
+    return all(
+        name in sample.inputs
+        and not isinstance(sample.inputs[name], str if kind == "number" else float)
+        for name, kind in inputs.items()
+    )
+
+
+def input_columns(
+    rows: Sequence[Mapping[str, Value]], inputs: Mapping[str, str]
+) -> dict[str, np.ndarray]:
+    """From samples' `inputs`, the columns that a model's `inputs` name."""
+    return {
+        name: np.array([row.get(name) for row in rows], float)
+        if kind == "number"
+        else np.array([str(row.get(name) or "").encode() for row in rows], "S")
+        for name, kind in inputs.items()
+    }

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from stream_ids.alerts.messages import Sample
+from stream_ids.alerts.samples import has_inputs, input_columns
 from stream_ids.models.decision import UNKNOWN_ATTACK
 from stream_ids.runtime.settings import Settings
 from stream_ids.runtime.store.incidents import IncidentStore, Mark
@@ -28,16 +29,7 @@ def labelled_flows(
         sample.flow_id: (sample.inputs, label)
         for incident, mark in sorted(IncidentStore(settings).marked(), key=lambda m: m[1].marked_s)
         for sample in incident.samples
-        if (label := taught_class(sample, mark)) and inputs.keys() <= sample.inputs.keys()
+        if (label := taught_class(sample, mark)) and has_inputs(sample, inputs)
     }
-    columns = {
-        name: _column([values[name] for values, _ in rows.values()], kind)
-        for name, kind in inputs.items()
-    }
+    columns = input_columns([values for values, _ in rows.values()], inputs)
     return columns, np.array([label for _, label in rows.values()], str)
-
-
-def _column(values: list[float | str | None], kind: str) -> np.ndarray:
-    if kind == "number":
-        return np.array(values, np.float64)
-    return np.array([b"" if value is None else str(value).encode() for value in values], "S")

@@ -141,6 +141,14 @@ def test_labels_can_change_and_outlive_their_incident(url):
         assert labelled_flows(settings, INPUTS)[1].tolist() == taught
 
 
+def test_a_mark_from_a_model_that_read_an_input_as_text_is_left_out(settings):
+    store = IncidentStore(settings)
+    store.mark(made_up_incident("a"), "false")
+    texts = (made_up_sample("other", size="large", app="ssh"),)
+    store.mark(made_up_incident("b", samples=texts), "false")
+    assert labelled_flows(settings, INPUTS)[0]["size"].tolist() == [1.5]
+
+
 def test_a_later_format_is_refused(settings):
     store = IncidentStore(settings)
     store.redis.set(store.key("format"), "2")
