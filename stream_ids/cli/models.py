@@ -1,6 +1,7 @@
 """`stream-ids models`."""
 
 import json
+import re
 import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -12,10 +13,11 @@ from stream_ids.cli.terminal import progress
 from stream_ids.errors import ModelError
 
 if TYPE_CHECKING:
+    from stream_ids.models.model import Model
     from stream_ids.pipeline.gate import Comparison
     from stream_ids.runtime.store.models import ModelRegistry
 
-models = Typer(help="Roll models out to the workers, through Redis.", no_args_is_help=True)
+models = Typer(help="Look at models, and roll them out through Redis.", no_args_is_help=True)
 
 Version = Annotated[
     str, Argument(metavar="VERSION", help="A version or its beginning, `active` or `candidate`.")
@@ -57,17 +59,39 @@ def list_() -> None:
 
 @models.command()
 def show(
-    version: Version = "active",
+    name: Annotated[
+        str,
+        Argument(
+            metavar="MODEL",
+            help="A folder, `starter`, `active` (what the workers run), or from the registry "
+            "a version or `candidate`.",
+        ),
+    ] = "active",
     out: Annotated[Path | None, Option(metavar="DIR", help="Also save it as a folder.")] = None,
 ) -> None:
-    """Print what a version is and how it was trained, as JSON."""
+    """Print what a model is and how it was trained, as JSON. Only the registry needs Redis."""
     from stream_ids.models.bundle import save_model
 
-    registry = _registry()
-    model = registry.load(registry.resolve(version))
+    model = _find(name)
     print(json.dumps(model.description(), indent=2))
     if out:
         save_model(model, out)
+
+
+def _find(name: str) -> "Model":
+    from stream_ids.models.bundle import load_model
+    from stream_ids.runtime.settings import load_settings
+
+    settings = load_settings()
+    if name == "starter":
+        return load_model(None, "cpu")
+    if name == "active":
+        if not (settings.redis_url and _registry().active()):
+            return load_model(settings.model, "cpu")
+    elif name != "candidate" and (Path(name).is_dir() or not re.fullmatch("[0-9a-f]+", name)):
+        return load_model(name, "cpu")
+    registry = _registry()
+    return registry.load(registry.resolve(name))
 
 
 @models.command()
