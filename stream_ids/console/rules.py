@@ -46,12 +46,17 @@ def add(site: Site, fields: Fields) -> web.Response:
     if incident is None:
         return redirect("/rules")
     if site.incidents.find(incident.incident_id)[1] is None:
-        site.incidents.mark(incident, "suppressed")
+        site.incidents.mark(incident, "suppressed", rule=rule.name)
     return redirect(address_of(incident.incident_id) + "?saved=rule")
 
 
 def delete(site: Site, fields: Fields) -> web.Response:
-    site.rules.delete(fields.get("name", ""))
+    name = fields.get("name", "")
+    # Else the flows that the rule silenced would return to an incident that nobody is shown.
+    for incident_id, mark in site.incidents.marks().items():
+        if mark.judgement == "suppressed" and mark.rule == name:
+            site.incidents.mark(look_up(site, incident_id)[0], None)
+    site.rules.delete(name)
     return redirect("/rules")
 
 

@@ -68,6 +68,16 @@ def test_the_block_list_spares_what_must_not_be_blocked(console):
     assert response.headers.get_content_type() == "text/plain"
 
 
+def test_deleting_a_rule_brings_its_incident_back(console):
+    console.incidents.save(made_up_incident(f"i{n}", block=(f"203.0.113.{n}",)) for n in (1, 2))
+    for name in ("i1", "i2"):
+        console.request("/rules/new", {"incident": name, "name": name, "reason": "r", "ports": 22})
+    assert "Nothing to review" in console.request("/").text
+    console.request("/rules/delete", {"name": "i1"})
+    assert "/incidents/i1" in console.request("/").text
+    assert console.request("/blocklist.txt").text == "203.0.113.1\n"
+
+
 def test_next_walks_through_what_needs_review(console):
     console.incidents.save(made_up_incident(name, flows=9 - n) for n, name in enumerate("abc"))
     console.request("/incidents/b/mark", {"judgement": "true"})

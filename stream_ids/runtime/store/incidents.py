@@ -43,6 +43,7 @@ class Mark(msgspec.Struct):
     severity: int  # at the time: an incident that gets worse needs another look
     title: str
     marked_s: float
+    rule: str = ""  # the one that was made from a suppressed incident
 
 
 _summary = msgspec.msgpack.Decoder(Summary).decode
@@ -104,7 +105,9 @@ class IncidentStore(Store):
         stored = current or marked
         return _unpack(stored) if stored else None, _mark(mark) if mark else None
 
-    def mark(self, incident: Incident, judgement: Judgement | None, label: str = "") -> None:
+    def mark(
+        self, incident: Incident, judgement: Judgement | None, label: str = "", rule: str = ""
+    ) -> None:
         """Keeps the incident as it is now, beyond retention, for `update`. None takes it back."""
         now_s, incident_id = self.begin(), incident.incident_id
 
@@ -113,7 +116,7 @@ class IncidentStore(Store):
             step.multi()
             if judgement:
                 severity = SEVERITIES.index(incident.severity)
-                mark = Mark(judgement, label, severity, incident.title, now_s)
+                mark = Mark(judgement, label, severity, incident.title, now_s, rule)
                 step.hset(self.key("marks"), incident_id, msgspec.json.encode(mark))
                 step.hset(self.key("marked"), incident_id, _pack(incident))
             else:
