@@ -166,7 +166,14 @@ def _load_flows(
     choices.check(FLOW_FEATURES)
     left_out = {name: DROPPED for name in FLOW_FEATURES if matches(name, choices.drop)}
     inputs = {name: NUMBER for name in FLOW_FEATURES if name not in left_out}
-    columns, labels = joined(labelled_batches(paths, inputs, reading, omissions, on_progress))
+    # Unlike `joined`, growing buffers never hold the rows twice.
+    buffers, classes = {name: bytearray() for name in inputs}, []
+    for batch, labels in labelled_batches(paths, inputs, reading, omissions, on_progress):
+        classes.append(labels)
+        for name, buffer in buffers.items():
+            buffer.extend(np.ascontiguousarray(batch[name], np.float32).data)
+    columns = {name: np.frombuffer(buffer, np.float32) for name, buffer in buffers.items()}
+    labels = np.concatenate(classes)
     return Dataset("flow log", columns, labels, omissions, reading.labelling.column, left_out)
 
 
