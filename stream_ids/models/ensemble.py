@@ -9,7 +9,6 @@ from stream_ids.errors import ModelError
 from stream_ids.features.scaling import Columns, Scaler
 from stream_ids.models.decision import Decision, Softmax, Thresholds, decide
 from stream_ids.models.detector import Detector
-from stream_ids.models.device import Device
 from stream_ids.models.model import Model
 from stream_ids.models.summary import Summary
 
@@ -38,10 +37,6 @@ class Ensemble(Model):
     @property
     def inputs(self) -> dict[str, str]:
         return self.scaler.inputs
-
-    @property
-    def device(self) -> Device:
-        return self.detectors[0].device
 
     def encode(self, columns: Columns) -> np.ndarray:
         return self.scaler.encode(columns)
@@ -81,10 +76,6 @@ class Ensemble(Model):
 
     def ensemble(self, purpose: str) -> Self:
         return self
-
-    def on(self, device: Device) -> Self:
-        moved = tuple(replace(detector, device=device) for detector in self.detectors)
-        return replace(self, detectors=moved)
 
     def description(self) -> dict[str, Any]:
         own = {"thresholds": vars(self.thresholds), "training": self.training}

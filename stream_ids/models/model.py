@@ -4,14 +4,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Protocol, Self
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
 from stream_ids.errors import ModelError
 from stream_ids.features.scaling import Columns
 from stream_ids.models.decision import UNKNOWN_ATTACK, Decision
-from stream_ids.models.device import Device
 from stream_ids.models.manifest import pack
 
 if TYPE_CHECKING:
@@ -92,9 +91,6 @@ class Model(ABC):
     @abstractmethod
     def ensemble(self, purpose: str) -> "Ensemble":
         """The model itself, for work that only an ensemble allows. `purpose` is a verb."""
-
-    @abstractmethod
-    def on(self, device: Device) -> Self: ...
 
     def description(self) -> dict[str, Any]:
         """What it is and how it was made, as JSON data."""

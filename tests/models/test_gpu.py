@@ -29,15 +29,24 @@ def gpu(request):
     return resolve_device("gpu")
 
 
+@pytest.fixture
+def on_gpu(gpu, tmp_path):
+    def moved(model):
+        save_model(model, tmp_path / "moved")
+        return load_model(tmp_path / "moved", gpu.name)
+
+    return moved
+
+
 @pytest.mark.parametrize("activation", ACTIVATIONS)
-def test_scores_match_the_cpu(gpu, activation):
+def test_scores_match_the_cpu(on_gpu, activation):
     model = toy_model(activation=activation, hidden=8)
     x = model.encode(toy_table(300, seed=1)[0])
-    np.testing.assert_allclose(model.on(gpu).score(x), model.score(x), rtol=1e-3, atol=1e-2)
+    np.testing.assert_allclose(on_gpu(model).score(x), model.score(x), rtol=1e-3, atol=1e-2)
 
 
-def test_a_row_scores_the_same_in_any_block(gpu):
-    model = toy_model().on(gpu)
+def test_a_row_scores_the_same_in_any_block(on_gpu):
+    model = on_gpu(toy_model())
     x = model.encode(toy_table(33_000, seed=1)[0])
     whole = model.score(x)
     for part in (slice(0, 0), slice(7, 8), slice(32_000, None)):
@@ -47,7 +56,7 @@ def test_a_row_scores_the_same_in_any_block(gpu):
 @pytest.mark.parametrize("preset", ["default", "paper", "deep"])
 def test_a_model_trained_on_the_gpu_agrees_with_the_cpu(gpu, preset, tmp_path):
     model = train(*toy_table(), TrainOptions(preset=preset, hidden=48, device="gpu"))
-    assert model.device.name == "gpu"
+    assert model.detectors[0].device.name == "gpu"
     save_model(model, tmp_path / "model")
     columns, _ = toy_table(seed=1)
     on_cpu = named(load_model(tmp_path / "model", "cpu"), columns)

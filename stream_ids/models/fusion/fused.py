@@ -11,7 +11,6 @@ from stream_ids.errors import ModelError
 from stream_ids.features.scaling import Columns
 from stream_ids.flows.tables.shapes import Shapes, flag
 from stream_ids.models.decision import NORMAL, Decision, Fusion
-from stream_ids.models.device import Device
 from stream_ids.models.ensemble import Ensemble
 from stream_ids.models.fusion import mamdani
 from stream_ids.models.fusion.expert import Expert
@@ -123,10 +122,6 @@ class FusedModel(Model):
             f"cannot {purpose} the fused model {self.version}; {purpose} one of the models that "
             f"it was made from ({', '.join(self.experts)}), then run `stream-ids fuse` again"
         )
-
-    def on(self, device: Device) -> Self:
-        moved = tuple(replace(each, model=each.model.on(device)) for each in self.detectors)
-        return replace(self, detectors=moved)
 
     def description(self) -> dict[str, Any]:
         experts = {
