@@ -4,6 +4,7 @@ import math
 import os
 import signal
 from functools import partial
+from threading import Event
 from typing import Annotated
 
 from typer import Option
@@ -21,6 +22,7 @@ def demo(
     # The demo must never reach a real deployment's broker or Redis.
     for name in [name for name in os.environ if name.upper().startswith(PREFIX)]:
         del os.environ[name]
+    stop = Event()
     for ending in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(ending, signal.default_int_handler)
-    run(math.inf if seconds is None else seconds, partial(print, flush=True))
+        signal.signal(ending, lambda *_: stop.set())
+    run(math.inf if seconds is None else seconds, partial(print, flush=True), stop)
