@@ -115,6 +115,8 @@ def _title(incident: Incident, family: int) -> str:
         service = incident.top_ports[0]
         target += " on " + "/".join(str(v) for v in (service.port, service.proto) if v is not None)
     act = _ACTS.get(family, incident.label)
+    if incident.severity == "low" and incident.conversations < severity.ENOUGH_CONVERSATIONS:
+        act = f"Possible {act.lower() if family in _ACTS else act}"
     day = (
         time.strftime(" on %Y-%m-%d", time.gmtime(incident.last_seen)) if incident.last_seen else ""
     )

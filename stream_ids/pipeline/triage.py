@@ -10,8 +10,7 @@ from stream_ids.alerts.direction import Home
 from stream_ids.alerts.evidence import Evidence, gather
 from stream_ids.alerts.rules import RuleSet
 from stream_ids.alerts.verdicts import VerdictWriter
-from stream_ids.models.model import Model
-from stream_ids.pipeline.inputs import are_flow_features
+from stream_ids.models.model import Model, are_flow_features
 from stream_ids.pipeline.score import Judged
 
 

@@ -48,6 +48,11 @@ def test_a_title_names_the_ends():
     assert incident.title == f"Password guessing from {OUTSIDE} to {SERVER} on 22/tcp"
 
 
+def test_the_title_of_a_few_flows_claims_little():
+    (incident,) = incidents(flows(1, src=INSIDE))
+    assert incident.title == f"Possible scan from {INSIDE} to {SERVER} on 22/tcp"
+
+
 def test_the_block_list_spares_home_never_block_and_special_addresses():
     advised = ["203.0.113.9", "2001:db8::1", "198.51.100.7", "203.0.113.9", "9.0.0.1", "10.1.1.1"]
     advised += ["127.0.0.1", "224.0.0.251", "255.255.255.255", "0.0.0.0", "2001:db8:5::1"]

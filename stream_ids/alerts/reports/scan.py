@@ -23,7 +23,7 @@ def scan_page(
     directions: Mapping[str, int],
     rule_hits: Mapping[str, int],
     errors: Sequence[str],
-    missing: Mapping[str, int] = {},
+    missing: Mapping[str, int],
 ) -> str:
     """`incidents` are the most urgent first; the first `REPORTED` are shown."""
     flows = dict(zip(timeline.labels, timeline.totals.tolist(), strict=True))

@@ -10,7 +10,7 @@ HOSTILE = "<script>alert(1)</script>"
 
 
 def report(timeline, incidents=(), **changes):
-    counts = {name: {} for name in ("rejects", "skips", "directions", "rule_hits")}
+    counts = {name: {} for name in ("rejects", "skips", "directions", "rule_hits", "missing")}
     facts = {"total_incidents": len(incidents), "model": "m1", "files": [], "errors": []}
     return scan_page(timeline, incidents, **counts | facts | changes)
 
