@@ -2,11 +2,12 @@
 
 import json
 from collections import Counter
+from contextlib import ExitStack
 
 from playwright.sync_api import expect
 from support.browser import chromium, watched_page
 from support.console import running
-from support.service import Service
+from support.service import Service, wait_for
 
 from stream_ids.demo.simulator import scenario
 from stream_ids.flows.producers.zeek import zeek_json
@@ -14,6 +15,8 @@ from stream_ids.flows.producers.zeek import zeek_json
 HOSTILE = "<img id=x src=x onerror=alert(1)>"
 ROUND = 100
 PATIENCE_MS = 60_000
+# Pages still refresh on their own timer, but the test need not wait five seconds each time.
+HURRY = "{ const wait = setTimeout; window.setTimeout = (act, ms) => wait(act, ms / 10); }"
 
 
 def records(name, flows):
@@ -22,11 +25,12 @@ def records(name, flows):
 
 
 def verdicts_of(service, batch):
-    before = service.count(service.settings.verdict_topic)
+    topic = service.settings.verdict_topic
+    expected = service.count(topic) + len(batch)
     service.produce((json.dumps(record) for record in batch), partition=0)
-    service.settle(before + len(batch))
-    ids = {record["uid"] for record in batch}
-    return [verdict for verdict in service.verdicts() if verdict["flow_id"] in ids]
+    wait_for(lambda: service.count(topic) >= expected, "the verdicts")
+    verdicts = {verdict["flow_id"]: verdict for verdict in service.verdicts()}
+    return [verdicts[record["uid"]] for record in batch]
 
 
 def run(service, *arguments):
@@ -36,17 +40,15 @@ def run(service, *arguments):
 
 
 def test_from_a_false_alarm_to_a_model_that_knows_better(kafka, redis_url, tmp_path):
-    with (
-        Service(kafka, tmp_path, redis_url=redis_url) as service,
-        running(service.settings) as console,
-        chromium() as browser,
-        watched_page(browser) as page,
-    ):
+    with ExitStack() as stack:
+        service = stack.enter_context(Service(kafka, tmp_path, redis_url=redis_url))
         service.create_flow_topic()
         worker = service.start_worker()
-        worker.ready()
-        page.goto(console.url)
+        page = stack.enter_context(watched_page(stack.enter_context(chromium())))
+        page.add_init_script(HURRY)
+        page.goto(stack.enter_context(running(service.settings)).url)
         expect(page.get_by_text("Nothing to review")).to_be_visible()
+        worker.ready()
 
         # An agent that calls home on a timer looks like a beacon. Its incident shows by itself.
         calls = records("beacon", 3 * ROUND)
