@@ -66,9 +66,9 @@ def test_calibrate_shows_what_it_did_and_its_advice_works(lines, options, tmp_pa
 def test_calibrate_passes_over_the_other_files_of_a_sensors_folder(lines, options, tmp_path):
     (folder := tmp_path / "logs").mkdir()
     (folder / "conn.log").write_bytes(b"\n".join(lines))
-    (other := folder / "stderr.log").write_text("listening on eth0\n")
+    (other := folder / "notes.txt").write_text("listening on eth0\n")
     result = run("calibrate", folder, *options, "--json")
-    assert json.loads(result.stdout)["flows"] == len(lines) and "stderr.log" in result.stderr
+    assert json.loads(result.stdout)["flows"] == len(lines) and "notes.txt" in result.stderr
     with pytest.raises(StreamIdsError, match="not a flow log"):
         run("calibrate", folder, other, *options)
 
