@@ -17,6 +17,7 @@ VERSION = 1
 MAX_BLOCK_BYTES = 900_000
 # The features topic allows more, since each block costs Faust the same whatever its size.
 MAX_FEATURE_BYTES = 4_000_000
+MAX_SCORES = MAX_BLOCK_BYTES // 8
 
 
 class Array(msgspec.Struct, array_like=True):

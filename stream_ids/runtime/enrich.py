@@ -21,7 +21,8 @@ from stream_ids.runtime.emitter import Emitter
 from stream_ids.runtime.join import Join, Pending
 from stream_ids.runtime.live_model import LiveModel
 from stream_ids.runtime.metrics import Metrics
-from stream_ids.runtime.routed_log import Displaced, Progress, RoutedLog
+from stream_ids.runtime.rounds import Displaced
+from stream_ids.runtime.routed_log import Progress, RoutedLog
 from stream_ids.runtime.settings import Settings
 from stream_ids.runtime.stage import Every, Stage
 from stream_ids.runtime.topics import Topics
@@ -122,14 +123,14 @@ class Enrich(Stage):
     def _read(self) -> bool:
         if sum(isinstance(entry, Pending) for entry in self._out) >= MAX_BLOCKS_OUT:
             return False
-        with self._metrics.timing("read routed"):
-            messages = self._log.fetch(0 if self._out else IDLE_S)
-        if not messages:
-            return False
         progress = Progress()
         try:
+            with self._metrics.timing("read routed"):
+                entries = self._log.rounds.next(0 if self._out else IDLE_S)
+            if not entries:
+                return False
             with self._metrics.timing("pairing and windows"):
-                parts = list(self._log.apply(messages, progress))
+                parts = list(self._log.apply(entries, progress))
         except Displaced:
             self._drain()
             self._open(self.owned or ())
@@ -148,7 +149,7 @@ class Enrich(Stage):
             detail = f"it was read for another model, without {', '.join(lacking)}"
             self._emitter.rejects.send(rejects_for(flows, "incomplete", detail))
             return
-        for pending in Pending.split(model, flows, self._settings.block_rows):
+        for pending in Pending.split(model, flows):
             self._out.append(pending)
             self._join.expect(pending)
             self._send(pending)

@@ -27,10 +27,11 @@ class Pending:
     judged: Judged | None = None
 
     @classmethod
-    def split(cls, model: Model, flows: Flows, max_rows: int) -> Iterator["Pending"]:
+    def split(cls, model: Model, flows: Flows) -> Iterator["Pending"]:
         """Scale the model's inputs, in as few blocks as fit in Kafka messages."""
         row_bytes = model.encode(flows[:1].columns).nbytes
-        count = -(-len(flows) // max(1, min(max_rows, blocks.MAX_FEATURE_BYTES // row_bytes)))
+        most = min(blocks.MAX_FEATURE_BYTES // row_bytes, blocks.MAX_SCORES)
+        count = -(-len(flows) // max(1, most))
         for number in range(count):
             part = flows[len(flows) * number // count : len(flows) * (number + 1) // count]
             yield cls(model, part, model.encode(part.columns))

@@ -10,15 +10,16 @@ import time
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 
-from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
+from confluent_kafka import KafkaException, TopicPartition
 
-from stream_ids.errors import BrokerError, StreamIdsError
+from stream_ids.errors import StreamIdsError
 from stream_ids.flows.place import PLACE, places
 from stream_ids.flows.record import Flows
 from stream_ids.pipeline.shard import Enriched, Shard, by_partition
 from stream_ids.runtime import blocks
-from stream_ids.runtime.clients import Sender, check_read, consumer
+from stream_ids.runtime.clients import Sender, consumer
 from stream_ids.runtime.cluster import Cluster, stamped
+from stream_ids.runtime.rounds import Displaced, Entry, Rounds
 from stream_ids.runtime.settings import Settings
 from stream_ids.runtime.snapshots import Snapshot, Snapshots
 from stream_ids.runtime.stage import Every
@@ -32,12 +33,6 @@ SNAPSHOT_EVERY_BYTES = 64 << 20
 SNAPSHOT_EVERY_BLOCKS = 5000
 # Kafka forgets an offset of a group without members a week after it was committed.
 RECOMMIT_EVERY_S = 3600
-GATHER_S = 0.005
-MAX_BLOCKS_A_ROUND = 8
-
-
-class Displaced(Exception):
-    """Another worker has trimmed what we were reading, so ours is no longer the newest state."""
 
 
 @dataclass
@@ -114,36 +109,17 @@ class RoutedLog:
                 shard.restore(state)
             cursors[partition] = Cursor(shard, offset, max(offset, committed))
         self._cursors = cursors
+        self.rounds = Rounds(self._consumer, self._topic, self._settings.block_rows)
         self._consumer.assign(
             [TopicPartition(self._topic, n, cursor.next_offset) for n, cursor in cursors.items()]
         )
 
-    def fetch(self, wait_s: float) -> list[Message]:
-        if messages := self._consumer.consume(1, wait_s):
-            # Ingest writes all partitions at once; gathering them makes one block of them.
-            messages += self._consumer.consume(MAX_BLOCKS_A_ROUND - 1, GATHER_S)
-        return messages
-
-    def apply(self, messages: list[Message], progress: Progress) -> Iterator[Enriched]:
+    def apply(self, entries: list[Entry], progress: Progress) -> Iterator[Enriched]:
         """What is newly ready to score. Notes in `progress` how far that reaches."""
-        for message in messages:
-            if error := message.error():
-                if error.code() == KafkaError._AUTO_OFFSET_RESET:
-                    raise Displaced
-                check_read(error, self._topic)
-                continue
-            partition, offset, value = (
-                message.partition() or 0,
-                message.offset() or 0,
-                message.value() or b"",
-            )
+        for partition, offset, size, block, _ in entries:
             cursor = self._cursors[partition]
             if offset != cursor.next_offset:
                 raise Displaced
-            try:
-                block = blocks.decode(value, blocks.Routed)
-            except BrokerError as bad:
-                raise BrokerError(f"{self._topic}[{partition}] at offset {offset}: {bad}") from None
             enriched = _push(cursor.shard, block)
             cursor.next_offset = offset + 1
             if offset >= cursor.delivered:
@@ -152,7 +128,7 @@ class RoutedLog:
                 if isinstance(block, blocks.Records) and block.published_s > 0:
                     progress.published_s = min(progress.published_s, block.published_s)
                 yield _placed(enriched, partition, offset)
-            cursor.unsaved_bytes += len(value)
+            cursor.unsaved_bytes += size
             cursor.unsaved_blocks += 1
             if (
                 cursor.unsaved_bytes > SNAPSHOT_EVERY_BYTES

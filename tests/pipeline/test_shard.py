@@ -3,7 +3,8 @@ from support.halves import batch, half
 
 from stream_ids.demo.simulator import simulate
 from stream_ids.features.routing import partition_of
-from stream_ids.flows.record import Flows
+from stream_ids.flows.record import Flows, blank_rows
+from stream_ids.pipeline import repeats
 from stream_ids.pipeline.shard import Shard, by_partition
 from stream_ids.runtime.snapshots import Snapshot
 
@@ -54,3 +55,12 @@ def test_a_scan_from_a_low_port_is_forwarded_to_the_scanners_partition_once():
     scored = Flows.concat(kept)
     assert sorted(scored.ids.tolist()) == sorted(probes.ids.tolist())
     assert len(set(partition_of(scored.rows, 4).tolist())) == 1
+
+
+def test_marks_are_bounded_and_forgetting_one_drops_nothing(monkeypatch):
+    monkeypatch.setattr(repeats, "MAX_MARKS", 3)
+    marks, rows = repeats.Marks(), blank_rows(5)
+    rows["source"], rows["offset"] = range(5), 7
+    assert marks.fresh(rows).all()
+    assert marks.fresh(rows[::-1].copy()).tolist() == [False, False, False, True, True]
+    assert len(marks.table) == 3
