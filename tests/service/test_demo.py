@@ -3,11 +3,18 @@ import re
 import signal
 import subprocess
 import urllib.request
+from contextlib import suppress
+from urllib.error import HTTPError
 
 import psutil
-from support.service import BIN
+from support.service import BIN, wait_for
 
 DEMO = [BIN / "stream-ids", "demo"]
+
+
+def page(url):
+    with suppress(HTTPError):
+        return urllib.request.urlopen(url).read()
 
 
 def assert_all_have_verdicts(output):
@@ -29,7 +36,7 @@ def test_it_shows_an_incident_and_ctrl_c_leaves_nothing_running():
         try:
             url = next(line for line in demo.stdout if "console is at" in line).split()[-1]
             link = next(line for line in demo.stdout if f"{url}/incidents/" in line).strip()
-            assert b"simulated" in urllib.request.urlopen(link).read()
+            assert b"simulated" in wait_for(lambda: page(link), "the incident to reach Redis", 30)
             children = psutil.Process(demo.pid).children(recursive=True)
         finally:
             demo.send_signal(signal.SIGINT)
