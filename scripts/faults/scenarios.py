@@ -94,9 +94,10 @@ def redis_down(trial, scale):
 def bad_input(trial, scale):
     """detectors that raise, 1% garbage, a 10 MB record and one nested 10,000 deep"""
     trial.faulty = True
-    for worker in list(trial.workers):
-        trial.join().ready()
-        trial.leave(worker)
+    sound = list(trial.workers)
+    for worker in [trial.join(), trial.join()]:
+        worker.ready()
+    trial.leave(*sound)
     monsters = [HUGE, DEEP]
 
     def tamper(number, record):

@@ -31,9 +31,13 @@ class Trial:
             self.workers.append(self.service.start_worker())
         return self.workers[-1]
 
-    def leave(self, worker):
-        self.workers.remove(worker)
-        assert worker.ready().stop() == 0, worker.log
+    def leave(self, *workers):
+        for worker in workers:
+            self.workers.remove(worker.ready())
+        for worker in workers:
+            worker.process.terminate()
+        for worker in workers:
+            assert worker.process.wait(60) == 0, worker.log
 
     def supervise(self):
         for worker in [each for each in self.workers if each.process.poll() is not None]:
