@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from itertools import islice, repeat
 from typing import Any
 
-from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer
+from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer, TopicPartition
 
 from stream_ids.errors import BrokerError
 from stream_ids.runtime.settings import Settings
@@ -59,6 +59,12 @@ def check_read(error: KafkaError, topic: str) -> None:
     if error.fatal() or error.code() in REFUSED:
         raise BrokerError(f"cannot read {topic}: {error.str()}")
     log.warning("Reading %s: %s", topic, error.str())
+
+
+def epoch_of(at: Message | TopicPartition) -> int:
+    """The leader epoch of a message or a commit; -1 if the broker gives none."""
+    epoch = at.leader_epoch if isinstance(at, TopicPartition) else at.leader_epoch()
+    return -1 if epoch is None else epoch
 
 
 class Sender:

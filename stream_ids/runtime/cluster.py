@@ -38,11 +38,9 @@ Partition = tuple[str, int]
 Wanted = Mapping[str, tuple[int, Mapping]]
 
 
-def stamped(
-    partition: Partition, offset: int, source: int, epoch: int | None = None
-) -> TopicPartition:
+def stamped(partition: Partition, offset: int, source: int, epoch: int = -1) -> TopicPartition:
     """An offset to commit, which names the topic by more than its name."""
-    return TopicPartition(*partition, offset, str(source), -1 if epoch is None else epoch)
+    return TopicPartition(*partition, offset, str(source), epoch)
 
 
 class Cluster:
@@ -58,7 +56,8 @@ class Cluster:
 
     def _connect(self) -> None:
         errors: list[KafkaError] = []
-        options = connection(self._settings, quiet=True) | {"error_cb": errors.append}
+        options = connection(self._settings, quiet=True)
+        options["error_cb"] = errors.append
         self._client = AdminClient(options), errors
 
     def _admin(self) -> tuple[AdminClient, list[KafkaError]]:

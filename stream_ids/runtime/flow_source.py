@@ -14,7 +14,7 @@ from confluent_kafka import OFFSET_BEGINNING, KafkaError, KafkaException, Messag
 from stream_ids.errors import BrokerError
 from stream_ids.flows.outcome import Reject
 from stream_ids.runtime import merge
-from stream_ids.runtime.clients import check_read, consumer
+from stream_ids.runtime.clients import check_read, consumer, epoch_of
 from stream_ids.runtime.cluster import Cluster, Partition, stamped
 from stream_ids.runtime.flow_gaps import Gaps
 from stream_ids.runtime.merge import Lane
@@ -53,7 +53,7 @@ class FlowSource:
         self._on_lost, self._before_commit = on_lost, before_commit
         self._lanes: dict[Partition, Lane] = {}
         self._several_topics = len(settings.flow_topics) > 1
-        self._committed: dict[Partition, tuple[int | None, int | None]] = {}  # offset, epoch
+        self._committed: dict[Partition, tuple[int | None, int]] = {}  # offset, epoch
         self._unstarted: list[Partition] = []
         self._gaps, self._fruitless_s = Gaps(cluster), 0.0
         self._commit_failed = False
@@ -106,7 +106,7 @@ class FlowSource:
             log.warning("Ingest is waiting: %s", error)
             self._consumer.assign([])
             return
-        self._committed = {key: (at.offset, at.leader_epoch) for key, at in commits.items()}
+        self._committed = {key: (at.offset, epoch_of(at)) for key, at in commits.items()}
         for key in self._unstarted:
             self._lanes[key] = Lane(sources[key[0]], key[1], *self._committed.get(key, ()))
         self._unstarted = []
@@ -174,7 +174,7 @@ class FlowSource:
         for start, stop in pairwise([0, *(np.flatnonzero(breaks) + 1).tolist(), size]):
             while start < stop:
                 # Epochs rise within a run.
-                end = bisect(messages, _epoch(messages[start]), start + 1, stop, key=_epoch)
+                end = bisect(messages, epoch_of(messages[start]), start + 1, stop, key=epoch_of)
                 self._add(messages[start:end], offsets[start:end])
                 start = end
 
@@ -186,7 +186,7 @@ class FlowSource:
         times_ms = np.fromiter(map(itemgetter(1), map(Message.timestamp, run)), np.int64, len(run))
         # A stamp from the future would hold its partition back until all the others caught up.
         np.minimum(times_ms, int(time.time() * 1000), out=times_ms)
-        lane.add(list(map(Message.value, run)), offsets, times_ms, _epoch(run[0]))
+        lane.add(list(map(Message.value, run)), offsets, times_ms, epoch_of(run[0]))
 
     def _advance(self, key: Partition, offsets: np.ndarray) -> Lane:
         """The lane, checked against the offsets with which the partition goes on."""
@@ -249,10 +249,6 @@ class FlowSource:
     def close(self) -> None:
         self.commit()
         self._consumer.close()
-
-
-def _epoch(message: Message) -> int:
-    return -1 if (epoch := message.leader_epoch()) is None else epoch
 
 
 def _partition(message: Message) -> Partition:

@@ -32,8 +32,9 @@ class History:
     def batches(self) -> Iterator[merge.Batch]:
         # The group is never joined. It has ingest's name so that the same ACLs serve.
         group = Topics(self._settings).ingest_group
-        options = {"enable_partition_eof": True, "max_partition_fetch_bytes": 262_144}
-        client = consumer(self._settings, group, **options)
+        client = consumer(
+            self._settings, group, enable_partition_eof=True, max_partition_fetch_bytes=262_144
+        )
         try:
             yield from self._merged(client, self._assign(client))
         except KafkaException as error:

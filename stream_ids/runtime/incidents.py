@@ -84,7 +84,7 @@ class Incidents(Stage):
             group=topics.incident_group,
             topic=topics.incident_state,
         )
-        ((_, state, self._offset, self._committed),) = self._snapshots.resume([0])
+        ((_, state, self._offset, _, self._committed),) = self._snapshots.resume([0])
         if state:
             announcer.restore(state)
         self._consumer.assign([TopicPartition(topics.evidence, 0, self._offset)])

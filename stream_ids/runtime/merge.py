@@ -32,7 +32,7 @@ class Lane:
     source: int
     partition: int
     next_offset: int | None = None  # of the next message to fetch
-    passed_epoch: int | None = None  # the leader epoch of the last message passed on
+    passed_epoch: int = -1  # the leader epoch of the last message passed on
     caught_up: bool = False
     paused: bool = False
     clock_ms: int = -2  # Kafka's stamp for "no time" is -1

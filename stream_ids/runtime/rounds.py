@@ -11,7 +11,7 @@ from confluent_kafka import Consumer, KafkaError, Message
 
 from stream_ids.errors import BrokerError
 from stream_ids.runtime import blocks
-from stream_ids.runtime.clients import check_read
+from stream_ids.runtime.clients import check_read, epoch_of
 
 # Ingest writes to all partitions at once, so its blocks come within this time of each other.
 GATHER_S = 0.005
@@ -27,6 +27,7 @@ class Displaced(Exception):
 
 class Entry(NamedTuple):
     partition: int
+    epoch: int
     offset: int
     size: int  # in bytes
     block: blocks.Routed
@@ -82,4 +83,4 @@ class Rounds:
             block = blocks.decode(value, blocks.Routed)
         except BrokerError as bad:
             raise BrokerError(f"{self._topic}[{partition}] at offset {offset}: {bad}") from None
-        return Entry(partition, offset, len(value), block, time.monotonic())
+        return Entry(partition, epoch_of(message), offset, len(value), block, time.monotonic())

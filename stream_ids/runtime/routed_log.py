@@ -9,6 +9,7 @@ import math
 import time
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from confluent_kafka import KafkaException, TopicPartition
 
@@ -35,11 +36,18 @@ SNAPSHOT_EVERY_BLOCKS = 5000
 RECOMMIT_EVERY_S = 3600
 
 
+class Reach(NamedTuple):
+    """The epoch comes first: an offset that a broker has lost and used again is a later one."""
+
+    epoch: int
+    offset: int
+
+
 @dataclass
 class Cursor:
     shard: Shard
     next_offset: int
-    delivered: int
+    delivered: Reach
     unsaved_bytes: int = 0
     unsaved_blocks: int = 0
 
@@ -52,7 +60,7 @@ class Cursor:
 class Progress:
     """By partition, what may be recorded once the flows before it are delivered."""
 
-    offsets: dict[int, int] = field(default_factory=dict)
+    offsets: dict[int, Reach] = field(default_factory=dict)
     snapshots: dict[int, Snapshot] = field(default_factory=dict)
     published_s: float = math.inf  # of the oldest record, for the latency metric
 
@@ -103,11 +111,11 @@ class RoutedLog:
         if self._cluster.source(self._topic) != self._source:
             raise StreamIdsError(f"the topic {self._topic} was deleted and made again; restart")
         cursors = {}
-        for partition, state, offset, committed in self._snapshots.resume(owned):
+        for partition, state, offset, epoch, committed in self._snapshots.resume(owned):
             shard = Shard(partition, self._partitions)
             if state:
                 shard.restore(state)
-            cursors[partition] = Cursor(shard, offset, max(offset, committed))
+            cursors[partition] = Cursor(shard, offset, Reach(epoch, max(offset, committed)))
         self._cursors = cursors
         self.rounds = Rounds(self._consumer, self._topic, self._settings.block_rows)
         self._consumer.assign(
@@ -116,15 +124,15 @@ class RoutedLog:
 
     def apply(self, entries: list[Entry], progress: Progress) -> Iterator[Enriched]:
         """What is newly ready to score. Notes in `progress` how far that reaches."""
-        for partition, offset, size, block, _ in entries:
+        for partition, epoch, offset, size, block, _ in entries:
             cursor = self._cursors[partition]
             if offset != cursor.next_offset:
                 raise Displaced
             enriched = _push(cursor.shard, block)
             cursor.next_offset = offset + 1
-            if offset >= cursor.delivered:
+            if Reach(epoch, offset) >= cursor.delivered:
                 self._forward(enriched, partition, offset)
-                progress.offsets[partition] = cursor.next_offset
+                progress.offsets[partition] = Reach(epoch, cursor.next_offset)
                 if isinstance(block, blocks.Records) and block.published_s > 0:
                     progress.published_s = min(progress.published_s, block.published_s)
                 yield _placed(enriched, partition, offset)
@@ -175,12 +183,15 @@ class RoutedLog:
         while progress.snapshots:
             self._snapshots.save(*progress.snapshots.popitem())
 
-    def _commit(self, offsets: dict[int, int]) -> None:
+    def _commit(self, offsets: dict[int, Reach]) -> None:
         """Empties `offsets` if it succeeds."""
-        for partition, offset in offsets.items():
-            self._cursors[partition].delivered = offset
+        stamps = []
+        for partition, reach in offsets.items():
+            self._cursors[partition].delivered = reach
+            stamps.append(
+                stamped((self._topic, partition), reach.offset, self._source, reach.epoch)
+            )
         try:
-            stamps = [stamped((self._topic, n), at, self._source) for n, at in offsets.items()]
             self._consumer.commit(offsets=stamps, asynchronous=False)
             offsets.clear()
         except KafkaException as error:

@@ -18,7 +18,7 @@ from confluent_kafka import OFFSET_BEGINNING, KafkaError, TopicPartition
 
 from stream_ids.errors import BrokerError
 from stream_ids.runtime import blocks
-from stream_ids.runtime.clients import Sender, consumer
+from stream_ids.runtime.clients import Sender, consumer, epoch_of
 from stream_ids.runtime.cluster import Cluster
 from stream_ids.runtime.settings import Settings
 
@@ -62,6 +62,7 @@ class Resumption(NamedTuple):
     partition: int
     state: dict[str, np.ndarray] | None
     offset: int  # where to replay from
+    epoch: int  # the leader epoch of the last message before `committed`
     committed: int  # how far an earlier owner had got
 
 
@@ -87,7 +88,7 @@ class Snapshots:
         keys = [(self._log_topic, partition) for partition in partitions]
         # In this order: the log's start never passes a snapshot that is already stored.
         starts, snapshots = self._cluster.starts(keys), self._load(partitions)
-        commits = self._cluster.committed(self._group, keys, [self.log_id])
+        commits = self._cluster.commits(self._group, keys, [self.log_id])
         for key, end in self._cluster.ends(keys).items():
             state, offset, snapshot = None, starts[key], snapshots.pop(key[1], None)
             if snapshot and offset <= snapshot.offset <= end:
@@ -95,8 +96,11 @@ class Snapshots:
             elif offset or snapshot:
                 log.error("%s[%d] has no usable snapshot; its state starts afresh", *key)
             # An offset past the end is from before the broker lost the end of the log.
-            committed = commits.get(key, 0)
-            yield Resumption(key[1], state, offset, committed if committed <= end else 0)
+            commit = commits.get(key)
+            reached = (
+                (epoch_of(commit), commit.offset) if commit and commit.offset <= end else (-1, 0)
+            )
+            yield Resumption(key[1], state, offset, *reached)
 
     def _load(self, partitions: Iterable[int]) -> dict[int, Snapshot]:
         """The newest complete snapshot of each partition that has one."""

@@ -21,6 +21,7 @@ class Topic:
             SimpleNamespace(
                 error=lambda: None,
                 partition=lambda: 0,
+                leader_epoch=lambda: 0,
                 offset=lambda: offset,
                 value=lambda: blocks.encode(block),
             )

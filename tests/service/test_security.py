@@ -145,6 +145,16 @@ def test_sasl_with_only_the_documented_permissions(broker, pki, tmp_path, mechan
         scores_a_log(service, **options)
 
 
+def test_a_label_topic_that_may_not_be_read_is_reported(broker, pki, redis_url, tmp_path):
+    with Service(broker["PLAINTEXT"], tmp_path, partitions=1) as service:
+        topic = f"{service.settings.app_id}.labels"
+        service.cluster.create(service.topics.owned(1) | {topic: (1, {})})
+        allow_as_documented(service)
+        allow(service, "TOPIC", topic, "WRITE")
+        options = sasl(broker, pki, "PLAIN", label_topic=topic, redis_url=redis_url)
+        service.start_worker(**options).wait_for_log(f"Stopping: cannot read {topic}")
+
+
 @pytest.mark.parametrize(
     ("setting", "file", "cause"),
     [

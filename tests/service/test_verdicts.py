@@ -13,6 +13,7 @@ from support.service import wait_for
 from stream_ids.demo.simulator import scenario, simulate
 from stream_ids.flows.producers.zeek import zeek_json
 from stream_ids.runtime.clients import connection
+from stream_ids.runtime.cluster import Cluster
 
 
 def validate(messages, name):
@@ -125,6 +126,14 @@ def test_records_that_retention_took_unread_are_reported(service):
     assert (reject["reason"], reject["position"]["offset"]) == ("expired", 10)
     assert worker.total("expired") == 50
     assert len(service.verdicts()) == 50
+
+
+def test_a_worker_can_name_the_topic_of_a_record_that_another_one_read(service):
+    service.create_flow_topic(1)
+    in_epoch_3 = service.cluster.source(service.flow_topic) + 3
+    assert Cluster(service.settings).topic_names({in_epoch_3, 1}) == {
+        in_epoch_3: service.flow_topic
+    }
 
 
 def test_transaction_markers_are_no_loss_and_a_remade_topic_is_no_repeat(service):
