@@ -35,8 +35,8 @@ def rows_as_json(batch: Batch, match: Match) -> list[bytes]:
     # A record is known by a marker, so one that has none gets it as null.
     unmarked = ~np.any([fields[key].present for key in producer.markers if key in fields], axis=0)
     absent = _Field(np.full(count, None), np.zeros(count, bool))
-    values, present = fields.get(producer.markers[0], absent)
-    fields[producer.markers[0]] = _Field(np.where(unmarked, None, values), present | unmarked)
+    marker = fields.setdefault(producer.markers[0], absent)
+    marker.values[unmarked], marker.present[unmarked] = None, True
     return list(map(msgspec.json.Encoder().encode, _objects(fields).values))
 
 
