@@ -24,6 +24,11 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: Retention deleted flows before they were read. The reject topic has the offsets.
+      - alert: StreamIdsFlowsRewound
+        expr: sum(increase(stream_ids_rejects_total{reason="rewound"}[30m])) > 0 or sum(stream_ids_rejects_total{reason="rewound"} unless stream_ids_rejects_total offset 30m) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: A broker lost the end of a flow partition. The reject topic has the offsets.
       - alert: StreamIdsFallingBehind
         expr: sum(stream_ids_lag_messages) > 100000 and sum(deriv(stream_ids_lag_messages[10m])) >= 0
         for: 10m

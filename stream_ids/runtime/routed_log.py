@@ -22,7 +22,7 @@ from stream_ids.runtime.clients import Sender, consumer
 from stream_ids.runtime.cluster import Cluster, stamped
 from stream_ids.runtime.rounds import Displaced, Entry, Rounds
 from stream_ids.runtime.settings import Settings
-from stream_ids.runtime.snapshots import Snapshot, Snapshots
+from stream_ids.runtime.snapshots import LOST_END, Snapshot, Snapshots
 from stream_ids.runtime.stage import Every
 from stream_ids.runtime.ticks import IngestClock
 from stream_ids.runtime.topics import Topics
@@ -131,6 +131,9 @@ class RoutedLog:
             enriched = _push(cursor.shard, block)
             cursor.next_offset = offset + 1
             if Reach(epoch, offset) >= cursor.delivered:
+                if cursor.delivered.epoch >= 0 and offset < cursor.delivered.offset:
+                    log.error(LOST_END, self._topic, partition)
+                    cursor.delivered = Reach(epoch, offset)
                 self._forward(enriched, partition, offset)
                 progress.offsets[partition] = Reach(epoch, cursor.next_offset)
                 if isinstance(block, blocks.Records) and block.published_s > 0:

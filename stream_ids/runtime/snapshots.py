@@ -25,6 +25,7 @@ from stream_ids.runtime.settings import Settings
 log = logging.getLogger(__name__)
 
 SILENCE_S = 30
+LOST_END = "The broker has lost the end of %s[%d], with any flows there that were not yet read"
 
 
 @dataclass(frozen=True)
@@ -95,11 +96,11 @@ class Snapshots:
                 state, offset = snapshot.state(), snapshot.offset
             elif offset or snapshot:
                 log.error("%s[%d] has no usable snapshot; its state starts afresh", *key)
-            # An offset past the end is from before the broker lost the end of the log.
             commit = commits.get(key)
-            reached = (
-                (epoch_of(commit), commit.offset) if commit and commit.offset <= end else (-1, 0)
-            )
+            if commit and commit.offset > end:
+                log.error(LOST_END, *key)
+                commit = None
+            reached = (epoch_of(commit), commit.offset) if commit else (-1, 0)
             yield Resumption(key[1], state, offset, *reached)
 
     def _load(self, partitions: Iterable[int]) -> dict[int, Snapshot]:

@@ -60,6 +60,7 @@ def test_new_records_at_reused_offsets_get_verdicts_with_new_ids(tmp_path):
             verdicts = service.verdicts()
             assert sorted(verdict["dst_port"] for verdict in verdicts) == list(ports)
             assert len({verdict["flow_id"] for verdict in verdicts}) == len(records)
+        assert f"lost the end of {crashed.topics.routed}[0]" in crashed.logs()
         for service in (running, stopped):
             (reject,) = service.rejects()
             assert reject["reason"] == "rewound"
