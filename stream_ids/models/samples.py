@@ -79,6 +79,8 @@ def make_samples(
     distinct = x.reshape(-1)[: len(x) * len(first)].reshape(len(x), -1)
     for kept, feature in zip(distinct, x, strict=True):
         kept[:] = feature[first]
+    if 2 * distinct.size < x.size:
+        distinct = distinct.copy()  # so that the larger rest is freed
     units = np.arange(len(first))
     if groups is not None:
         units = np.unique(groups[first], return_inverse=True)[1]
