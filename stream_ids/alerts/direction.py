@@ -5,9 +5,9 @@ from ipaddress import IPv4Network, IPv6Network, ip_network
 from typing import get_args
 
 import numpy as np
-from numba import njit
 
 from stream_ids.alerts.messages import Direction
+from stream_ids.compiled import kernel
 from stream_ids.flows.record import HAS_ADDRESSES, IPV4_MAPPED
 
 Network = IPv4Network | IPv6Network
@@ -31,7 +31,7 @@ def address_ranges(networks: Iterable[Network]) -> np.ndarray:
     return np.array(table, np.uint64).reshape(-1, 4)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def within(ranges: np.ndarray, hi: int, lo: int) -> bool:
     """A wide IPv6 range such as ::/0 leaves out the IPv4 addresses that are mapped into it."""
     ipv4 = hi == 0 and lo >> 32 == 0xFFFF
@@ -42,7 +42,7 @@ def within(ranges: np.ndarray, hi: int, lo: int) -> bool:
     return False
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _directions(rows: np.ndarray, home: np.ndarray, codes: np.ndarray) -> None:
     for i, row in enumerate(rows):
         src, dst = row.src_local, row.dst_local

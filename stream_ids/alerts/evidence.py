@@ -5,10 +5,10 @@ from typing import Any
 
 import msgspec
 import numpy as np
-from numba import njit
 
 from stream_ids.alerts.direction import INTERNAL, OUTBOUND
 from stream_ids.alerts.verdicts import flow_ids
+from stream_ids.compiled import kernel
 from stream_ids.features.conversation import LAST_SECOND, read_conversation
 from stream_ids.features.sketch import mix
 from stream_ids.flows.place import PLACE
@@ -75,7 +75,7 @@ class Evidence(msgspec.Struct):
             yield msgspec.structs.replace(self, packed=bytearray(part.data), samples=samples)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _sight(row: Any, seen: Any) -> None:
     flow = read_conversation(row)
     seen.src_hi, seen.src_lo = np.int64(row.src_hi), np.int64(row.src_lo)
@@ -92,7 +92,7 @@ def _sight(row: Any, seen: Any) -> None:
     seen.lot = lot | (row.traits & COUNTED != 0) << 31
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _gather(rows: np.ndarray, which: np.ndarray, sightings: np.ndarray) -> np.ndarray:
     """Fill the sightings, and return each one's claim to be a sample; 0 is none.
 

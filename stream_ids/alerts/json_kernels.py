@@ -4,7 +4,8 @@ A general encoder needs a Python object for each value, which costs more than sc
 """
 
 import numpy as np
-from numba import njit
+
+from stream_ids.compiled import kernel
 
 QUOTE, BACKSLASH, DOT, MINUS, ZERO, NEWLINE = b'"\\.-0\n'
 NULL = np.frombuffer(b"null", np.uint8)
@@ -21,17 +22,17 @@ ID, TS, SRC_IP, SRC_PORT, DST_IP, DST_PORT, CONFIDENCE, FIRST_CLASS = range(8)
 
 # Inlining spares each call its counting of references to the arrays. Unsigned numbers spare numba
 # its checks for negative indices and dividends.
-kernel = njit(cache=True, nogil=True, forceinline=True)
+inlined = kernel(forceinline=True)
 
 
-@kernel
+@inlined
 def _put(out: np.ndarray, at: int, text: np.ndarray, start: int, stop: int) -> int:
     for k in range(np.uint64(stop - start)):
         out[np.uint64(at) + k] = text[np.uint64(start) + k]
     return at + stop - start
 
 
-@kernel
+@inlined
 def _put_digits(out: np.ndarray, at: int, value: int, least: int) -> int:
     width, power, rest = 1, 10, np.uint64(value)
     while width < MAX_DIGITS and (value >= power or width < least):
@@ -42,7 +43,7 @@ def _put_digits(out: np.ndarray, at: int, value: int, least: int) -> int:
     return at + width
 
 
-@kernel
+@inlined
 def _put_time(out: np.ndarray, at: int, value: float) -> int:
     if not abs(value) < MAX_SECONDS:
         return _put(out, at, NULL, 0, len(NULL))
@@ -59,7 +60,7 @@ def _put_time(out: np.ndarray, at: int, value: float) -> int:
     return _put_digits(out, at + 1, fraction, places)
 
 
-@kernel
+@inlined
 def _put_share(out: np.ndarray, at: int, share: float) -> int:
     """To four decimals, without trailing zeros."""
     if not share >= 0:
@@ -75,12 +76,12 @@ def _put_share(out: np.ndarray, at: int, share: float) -> int:
     return end
 
 
-@kernel
+@inlined
 def _put_port(out: np.ndarray, at: int, port: int) -> int:
     return _put(out, at, NULL, 0, len(NULL)) if port < 0 else _put_digits(out, at, port, 1)
 
 
-@kernel
+@inlined
 def _put_string(out: np.ndarray, at: int, texts: np.ndarray, row: int) -> int:
     """`texts` is UTF-8 padded with zeros; an empty one is written as null."""
     length = texts.shape[1]
@@ -100,7 +101,7 @@ def _put_string(out: np.ndarray, at: int, texts: np.ndarray, row: int) -> int:
     return at + 1
 
 
-@kernel
+@inlined
 def write_position_ids(rows: np.ndarray, out: np.ndarray) -> None:
     """Each row's position as source-partition-offset-index, without the partition for a file."""
     for i, row in enumerate(rows):
@@ -113,7 +114,7 @@ def write_position_ids(rows: np.ndarray, out: np.ndarray) -> None:
                 at = _put_digits(text, at + 1, number, 1)
 
 
-@kernel
+@inlined
 def write_verdicts(
     out: np.ndarray,
     text: np.ndarray,

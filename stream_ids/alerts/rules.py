@@ -12,9 +12,9 @@ from typing import Any
 
 import msgspec
 import numpy as np
-from numba import njit
 
 from stream_ids.alerts.direction import Network, address_ranges, within
+from stream_ids.compiled import kernel
 from stream_ids.errors import StreamIdsError
 from stream_ids.flows.record import HAS_ADDRESSES, ICMP, ICMP6
 
@@ -164,7 +164,7 @@ def load_rules(path: Path) -> list[Rule]:
     return rules
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _match(
     rows: np.ndarray,
     labels: np.ndarray,

@@ -3,8 +3,8 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
 
+from stream_ids.compiled import kernel
 from stream_ids.features import services
 from stream_ids.features.sketch import mix
 from stream_ids.flows.record import (
@@ -49,7 +49,7 @@ class Conversation(NamedTuple):
     worked: bool
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _side(packets: float, ip_bytes: float, ipv6: bool) -> tuple[float, float]:
     """One direction's packets and their mean size, as if over IPv4."""
     if not packets > 0:
@@ -63,7 +63,7 @@ def _side(packets: float, ip_bytes: float, ipv6: bool) -> tuple[float, float]:
     return packets, max(size, 20.0)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _is_notice(row: Any, ipv6: bool) -> bool:
     """Multicast, broadcast, and any ICMP message that is not a question."""
     if row.proto == ICMP and row.src_port not in (-1, 8, 13, 15, 17):
@@ -78,7 +78,7 @@ def _is_notice(row: Any, ipv6: bool) -> bool:
     return bool(address >> 28 == 0xE or (row.proto == UDP and address & 0xFF == 0xFF))
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel(error_model="numpy")
 def read_conversation(row: Any) -> Conversation:
     ipv6 = row.dst_hi != 0
     sent, sent_size = _side(row.orig_packets, row.orig_ip_bytes, ipv6)
@@ -136,7 +136,7 @@ def read_conversation(row: Any) -> Conversation:
     )
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel(error_model="numpy")
 def own_features(row: Any, flow: Conversation) -> tuple[float, ...]:
     """The `flow.` features, in the order of `catalogue.FEATURES`."""
     tcp = row.proto == TCP

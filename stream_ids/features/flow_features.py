@@ -1,8 +1,8 @@
 """From flows to the feature matrix. docs/features.md describes each feature."""
 
 import numpy as np
-from numba import njit
 
+from stream_ids.compiled import kernel
 from stream_ids.features.catalogue import FEATURES
 from stream_ids.features.conversation import own_features, read_conversation
 from stream_ids.features.host import count_flow, host_features
@@ -25,7 +25,7 @@ def flow_features(rows: np.ndarray, windows: HostWindows) -> np.ndarray:
     return out
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _describe(
     rows: np.ndarray,
     hosts: np.ndarray,

@@ -6,8 +6,8 @@ A window is two halves on the host's own clock: the current one and the one befo
 from typing import Any
 
 import numpy as np
-from numba import njit
 
+from stream_ids.compiled import kernel
 from stream_ids.features import repeats, sketch
 from stream_ids.features.conversation import Conversation
 
@@ -37,7 +37,7 @@ HOST = np.dtype(
 )
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _advance(host: Any, clock_s: int) -> None:
     short = clock_s // SHORT_HALF_S - host.clock_s // SHORT_HALF_S
     long = clock_s // LONG_HALF_S - host.clock_s // LONG_HALF_S
@@ -53,7 +53,7 @@ def _advance(host: Any, clock_s: int) -> None:
     repeats.slide(host, short == 1, long > 1)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _follow_clock(host: Any, end_s: float) -> None:
     if np.isnan(end_s):
         # With no times the windows still have to slide: a flow counts as a second.
@@ -72,7 +72,7 @@ def _follow_clock(host: Any, end_s: float) -> None:
     host.last_end_s = end
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def count_flow(host: Any, flow: Conversation) -> None:
     _follow_clock(host, flow.end_s)
     repeats.count_flow(host, flow)
@@ -93,12 +93,12 @@ def count_flow(host: Any, flow: Conversation) -> None:
         sketch.add(host, DAY_PEERS, flow.peer)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _total(host: Any, counter: int) -> float:
     return np.float64(host.current[counter] + host.before[counter])
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel(error_model="numpy")
 def host_features(host: Any, flow: Conversation) -> tuple[float, ...]:
     """The `host.` features, in the order of `catalogue.FEATURES`. Changes nothing."""
     flows = _total(host, FLOWS)

@@ -6,8 +6,8 @@ Each host tracks a dozen services, and keeps those that it is most likely to ret
 from typing import Any
 
 import numpy as np
-from numba import njit
 
+from stream_ids.compiled import kernel
 from stream_ids.features.conversation import Conversation
 from stream_ids.features.services import HOUSEKEEPING, WEB
 
@@ -36,12 +36,12 @@ FIELDS = [
 ]
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _tag(flow: Conversation) -> int:
     return (flow.peer ^ flow.port) >> 24 & 0xFFFF_FFFF | 1
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _find(host: Any, tag: int) -> int:
     for place in range(SERVICES):
         if host.tag[place] == tag:
@@ -49,7 +49,7 @@ def _find(host: Any, tag: int) -> int:
     return -1
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _admit(host: Any, tag: int) -> int:
     place = 0
     for other in range(1, SERVICES):
@@ -62,7 +62,7 @@ def _admit(host: Any, tag: int) -> int:
     return place
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _follow(mean: float, error: float, value: float, seen: int, slack: float) -> tuple[Any, Any]:
     """Update a running mean of `seen` values, and their mean relative distance from it."""
     if seen == 0:
@@ -72,7 +72,7 @@ def _follow(mean: float, error: float, value: float, seen: int, slack: float) ->
     return mean + step / min(seen + 1, MEMORY), error + (distance - error) / min(seen, MEMORY)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _count_visit(host: Any, place: int, start_s: int) -> None:
     visits = np.int64(host.visits[place])
     gap = start_s - np.int64(host.last_visit_s[place])
@@ -88,7 +88,7 @@ def _count_visit(host: Any, place: int, start_s: int) -> None:
     host.burst[place] = min(host.burst[place] + 1, MOST)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def count_flow(host: Any, flow: Conversation) -> None:
     tag = _tag(flow)
     place = _find(host, tag)
@@ -114,7 +114,7 @@ def count_flow(host: Any, flow: Conversation) -> None:
     host.keep_until_s[place] = host.clock_s + hold_s
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def slide(host: Any, keep: bool, forget: bool) -> None:
     """Start a new half of the short window. After a day's silence, `forget` every service."""
     for place in range(SERVICES):
@@ -124,14 +124,14 @@ def slide(host: Any, keep: bool, forget: bool) -> None:
             host.tag[place] = host.keep_until_s[place] = 0
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def release(host: Any) -> None:
     """Void the holds, which were set by a clock that turned out wrong."""
     for place in range(SERVICES):
         host.keep_until_s[place] = min(host.keep_until_s[place], 1)
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel(error_model="numpy")
 def service_features(
     host: Any, flow: Conversation, alone: bool, host_flows: float
 ) -> tuple[float, ...]:

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numba import njit
 
+from stream_ids.compiled import kernel
 from stream_ids.errors import ModelError
 
 KNOTS = 128  # A power of two, for the search.
@@ -83,7 +83,7 @@ def _codes(known: np.ndarray, values: np.ndarray) -> np.ndarray:
     return np.where(known[places] == values, places, -1)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _look_up(
     x: np.ndarray, knots: np.ndarray, levels: np.ndarray, slopes: np.ndarray, missing: np.ndarray
 ) -> None:

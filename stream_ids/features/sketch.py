@@ -8,7 +8,8 @@ the empty sketch. Small counts are nearly exact, and large ones are within about
 from typing import Any
 
 import numpy as np
-from numba import njit
+
+from stream_ids.compiled import kernel
 
 REGISTERS = 64
 FULL_WEIGHT = 1 << 15  # of an empty register; each rank halves it
@@ -25,7 +26,7 @@ def sketch_fields(count: int) -> list[tuple[str, str, tuple[int, ...]]]:
     ]
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def mix(value: Any) -> Any:
     """A 64-bit hash (SplitMix64's finaliser)."""
     bits = np.uint64(value)
@@ -34,7 +35,7 @@ def mix(value: Any) -> Any:
     return np.int64(bits ^ (bits >> np.uint64(31)))
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def add(record: Any, sketch: int, hashed: int) -> None:
     register = hashed & (REGISTERS - 1)
     rank = 1
@@ -48,7 +49,7 @@ def add(record: Any, sketch: int, hashed: int) -> None:
     record.registers[sketch, register] = max(whole, rank) << 4 | max(held & 15, rank)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def slide(record: Any, sketch: int, keep: bool) -> None:
     """Start a new half. The current one stays in the window if `keep`."""
     if record.filled[sketch] == 0:
@@ -62,7 +63,7 @@ def slide(record: Any, sketch: int, keep: bool) -> None:
     record.filled[sketch], record.weight[sketch] = filled, weight
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel(error_model="numpy")
 def count(record: Any, sketch: int) -> float:
     if record.filled[sketch] < len(_LINEAR_COUNT):
         return _LINEAR_COUNT[record.filled[sketch]]

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from numba import njit
 
+from stream_ids.compiled import kernel
 from stream_ids.features.host import HOST
 from stream_ids.features.sketch import mix
 
@@ -70,24 +70,24 @@ class HostWindows:
         _link_all(self.entries, self.chains, self.salt, count)
 
 
-@njit(cache=True, nogil=True, inline="always")
+@kernel(inline="always")
 def _chain(chains: np.ndarray, salt: int, hi: Any, lo: Any) -> int:
     return mix(mix(np.int64(hi) ^ salt) ^ np.int64(lo)) & (len(chains) - 1)
 
 
-@njit(cache=True, nogil=True, inline="always")
+@kernel(inline="always")
 def _link(entries: np.ndarray, chains: np.ndarray, salt: int, place: int) -> None:
     chain = _chain(chains, salt, entries[place].hi, entries[place].lo)
     entries[place].next, chains[chain] = chains[chain], place
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _link_all(entries: np.ndarray, chains: np.ndarray, salt: int, count: int) -> None:
     for place in range(1, count + 1):
         _link(entries, chains, salt, place)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _evict(entries: np.ndarray, chains: np.ndarray, tally: np.ndarray, salt: int) -> int:
     """Free the oldest newcomer's place, or that of an established host that has been idle."""
     if tally[NEWCOMERS] * NEWCOMER_SHARE >= tally[USED]:
@@ -113,7 +113,7 @@ def _evict(entries: np.ndarray, chains: np.ndarray, tally: np.ndarray, salt: int
     return place
 
 
-@njit(cache=True, nogil=True, inline="always")
+@kernel(inline="always")
 def find_host(entries: np.ndarray, chains: np.ndarray, salt: int, hi: Any, lo: Any) -> int:
     """The place of a host, or 0."""
     place = int(chains[_chain(chains, salt, hi, lo)])
@@ -122,13 +122,13 @@ def find_host(entries: np.ndarray, chains: np.ndarray, salt: int, hi: Any, lo: A
     return place
 
 
-@njit(cache=True, nogil=True, inline="always")
+@kernel(inline="always")
 def mark_active(entries: np.ndarray, tally: np.ndarray, place: int) -> None:
     tally[NEWCOMERS] -= entries[place].standing == NEWCOMER
     entries[place].standing = ACTIVE
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def add_host(
     hosts: np.ndarray,
     entries: np.ndarray,

@@ -1,8 +1,8 @@
 """Compiled loops between address text and the two halves of a 128-bit number."""
 
 import numpy as np
-from numba import njit
 
+from stream_ids.compiled import kernel
 from stream_ids.flows.record import IPV4_MAPPED
 
 MAX_TEXT = 39
@@ -11,7 +11,7 @@ _HEX_DIGITS = np.frombuffer(b"0123456789abcdef", np.uint8)
 _HEX_VALUES = np.array([b"0123456789abcdef".find(bytes([c]).lower()) for c in range(256)])
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _parse_ipv4(data: np.ndarray, start: int, end: int) -> int:
     """The 32-bit value, or -1."""
     value = part = digits = dots = 0
@@ -26,7 +26,7 @@ def _parse_ipv4(data: np.ndarray, start: int, end: int) -> int:
     return value << 8 | part if dots == 3 and digits and part < 256 else -1
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _parse_ipv6(data: np.ndarray, at: int, end: int, groups: np.ndarray) -> bool:
     """Fill the eight 16-bit `groups`."""
     for zone in range(at, end):
@@ -64,7 +64,7 @@ def _parse_ipv6(data: np.ndarray, at: int, end: int, groups: np.ndarray) -> bool
     return True
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def parse(
     data: np.ndarray, starts: np.ndarray, ends: np.ndarray, halves: np.ndarray, valid: np.ndarray
 ) -> None:
@@ -81,7 +81,7 @@ def parse(
                 halves[place >> 2, row] = halves[place >> 2, row] << 16 | groups[place]
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _write_ipv6(hi: int, lo: int, text: np.ndarray, groups: np.ndarray) -> None:
     """RFC 5952: the first longest run of two or more zero groups becomes `::`."""
     gap_end, gap_size, run = 0, 1, 0
@@ -102,7 +102,7 @@ def _write_ipv6(hi: int, lo: int, text: np.ndarray, groups: np.ndarray) -> None:
                     text[at], at = _HEX_DIGITS[groups[place] >> shift & 15], at + 1
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def write(hi: np.ndarray, lo: np.ndarray, texts: np.ndarray) -> None:
     """Write int64 halves into `texts`, zeroed uint8 of shape (addresses, width)."""
     groups = np.empty(8, np.int64)

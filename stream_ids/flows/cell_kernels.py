@@ -4,7 +4,8 @@ Indexing with `np.uint64` spares numba's check for a negative index, in loops ov
 """
 
 import numpy as np
-from numba import njit
+
+from stream_ids.compiled import kernel
 
 _ZERO, _DOT, _COMMA, _PLUS, _MINUS, _COLON, _SPACE = b"0.,+-: "
 _E, _T, _Z, _U, _C = b"ETZUC"
@@ -13,7 +14,7 @@ _POWERS = np.array([float(f"1e{power}") for power in range(309)])
 _MONTH_DAYS = np.array([0, 31, 29, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31])
 
 
-@njit(cache=True, nogil=True, inline="always")
+@kernel(inline="always")
 def _digits(data: np.ndarray, at: int, end: int, value: int) -> tuple[int, int, int]:
     """Append digits to `value`. Returns it, where they end, and how many had no room in it."""
     dropped = 0
@@ -26,7 +27,7 @@ def _digits(data: np.ndarray, at: int, end: int, value: int) -> tuple[int, int, 
     return value, at, dropped
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def parse_numbers(data: np.ndarray, starts: np.ndarray, ends: np.ndarray, out: np.ndarray) -> int:
     """Write the spans that are plain decimal numbers to `out`. Returns how many are other text."""
     others = 0
@@ -57,7 +58,7 @@ def parse_numbers(data: np.ndarray, starts: np.ndarray, ends: np.ndarray, out: n
     return others
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _two_digits(data: np.ndarray, at: int, end: int) -> int:
     """Their value, or a large negative number."""
     if at + 2 > end:
@@ -66,7 +67,7 @@ def _two_digits(data: np.ndarray, at: int, end: int) -> int:
     return tens * 10 + ones if 0 <= tens <= 9 and 0 <= ones <= 9 else -99_999
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _zone_s(data: np.ndarray, at: int, end: int) -> float:
     """Seconds ahead of UTC, for nothing, `Z`, `UTC`, `+02`, `+0200` or `+02:00`; else NaN."""
     at += at < end and data[at] == _SPACE
@@ -83,7 +84,7 @@ def _zone_s(data: np.ndarray, at: int, end: int) -> float:
     return sign * (hours * 3600 + minutes * 60)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def parse_times(data: np.ndarray, starts: np.ndarray, ends: np.ndarray, out: np.ndarray) -> None:
     """Write the spans that are ISO 8601 times to `out`, as epoch seconds."""
     for row in range(len(starts)):
@@ -111,7 +112,7 @@ def parse_times(data: np.ndarray, starts: np.ndarray, ends: np.ndarray, out: np.
         out[row] = whole - _zone_s(data, at, end) + fraction
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def find_distinct(
     data: np.ndarray, starts: np.ndarray, ends: np.ndarray, codes: np.ndarray, firsts: np.ndarray
 ) -> int:
@@ -142,7 +143,7 @@ def find_distinct(
     return count
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def copy_spans(data: np.ndarray, starts: np.ndarray, ends: np.ndarray, out: np.ndarray) -> int:
     """Copy each span, or as much as fits, to its row of `out`. Returns all their bytes ORed."""
     bits = 0

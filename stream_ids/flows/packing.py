@@ -11,8 +11,8 @@ from typing import Any
 
 import msgspec
 import numpy as np
-from numba import njit
 
+from stream_ids.compiled import kernel
 from stream_ids.flows.cells import Column
 from stream_ids.flows.producer import NESTED, Producer
 
@@ -117,7 +117,7 @@ def _plain(value: Any) -> Any:
     return None if isinstance(value, dict) else value
 
 
-@njit(cache=True, nogil=True, inline="always")
+@kernel(inline="always")
 def _sized(data: np.ndarray, at: int) -> tuple[int, int]:
     """For the string, list or map at `at`: where its content starts, and its size."""
     tag: Any = np.int64(data[np.uint64(at)])
@@ -130,7 +130,7 @@ def _sized(data: np.ndarray, at: int) -> tuple[int, int]:
     return at + 1 + width, size
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _unpack(
     data: np.ndarray, starts: np.ndarray, ends: np.ndarray, values: np.ndarray, kinds: np.ndarray
 ) -> None:

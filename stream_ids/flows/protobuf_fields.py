@@ -8,8 +8,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
-from numba import njit
 
+from stream_ids.compiled import kernel
 from stream_ids.flows import addresses
 from stream_ids.flows.cells import Column
 from stream_ids.flows.producer import Draft, Producer
@@ -69,7 +69,7 @@ def _convert(draft: Draft) -> None:
     goflow2.convert(draft)
 
 
-@njit(cache=True, nogil=True, inline="always")
+@kernel(inline="always")
 def _varint(data: np.ndarray, at: int, end: int) -> tuple[np.uint64, int]:
     """The number at `at` and the place after it, which is past `end` if there is none."""
     number = np.uint64(0)
@@ -81,7 +81,7 @@ def _varint(data: np.ndarray, at: int, end: int) -> tuple[np.uint64, int]:
     return number, end + 1
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _parse(
     data: np.ndarray, starts: np.ndarray, ends: np.ndarray, numbers: np.ndarray, halves: np.ndarray
 ) -> np.ndarray:
@@ -108,7 +108,7 @@ def _parse(
     return whole
 
 
-@njit(cache=True, nogil=True, inline="always")
+@kernel(inline="always")
 def _read_address(data: np.ndarray, start: int, end: int, out: np.ndarray) -> None:
     size, eight = end - start, np.uint64(8)
     hi = lo = np.uint64(0)

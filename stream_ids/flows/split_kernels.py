@@ -5,14 +5,15 @@ rest of the file. Here every line is accounted for.
 """
 
 import numpy as np
-from numba import njit
+
+from stream_ids.compiled import kernel
 
 _NEWLINE, _SPACE, _QUOTE, _HASH, _BACKSLASH, _COMMA, _F = b'\n "#\\,f'
 _CAPITAL_A, _CAPITAL_Z = b"AZ"
 _OPEN, _CLOSE, _OPEN_LIST, _CLOSE_LIST = b"{}[]"
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _closing_quote(data: np.ndarray, at: int) -> int:
     """Where the quote at `at` closes on its line, or -1."""
     at += 1
@@ -25,7 +26,7 @@ def _closing_quote(data: np.ndarray, at: int) -> int:
     return -1
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _undouble_quotes(data: np.ndarray, start: int, end: int) -> int:
     """Rewrite a quoted cell in place. Returns its new end."""
     at = to = start
@@ -35,7 +36,7 @@ def _undouble_quotes(data: np.ndarray, start: int, end: int) -> int:
     return to
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def split_rows(
     data: np.ndarray,
     at: int,
@@ -103,7 +104,7 @@ def split_rows(
     return row, at, line, at
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def split_json(data: np.ndarray, final: bool, spans: np.ndarray) -> tuple[int, int, int]:
     """Find the objects in JSON that is a list of them, or one after another.
 

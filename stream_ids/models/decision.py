@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
+from stream_ids.compiled import kernel
 from stream_ids.errors import ModelError
 from stream_ids.models.kernels import exp
 
@@ -73,7 +73,7 @@ def decide(scores: np.ndarray, softmax: Softmax, thresholds: Thresholds) -> Deci
     return decision
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _classify(
     scores: np.ndarray, weights: np.ndarray, bias: np.ndarray, threshold: float
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

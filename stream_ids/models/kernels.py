@@ -8,9 +8,11 @@ from math import factorial
 from typing import Any
 
 import numpy as np
-from numba import carray, njit, types
+from numba import carray, types
 from numba.core.cgutils import alloca_once
 from numba.extending import intrinsic
+
+from stream_ids.compiled import kernel
 
 TILE = 128
 SPARSE_FAN_IN = 3
@@ -20,7 +22,7 @@ _EXP_SERIES = tuple(np.float32(1 / factorial(power)) for power in range(6, -1, -
 _ATANH_SERIES = tuple(np.float32(2 / power) for power in range(13, 0, -2))
 
 
-@njit(cache=True, nogil=True, fastmath={"contract"})
+@kernel(fastmath={"contract"})
 def score_sparse(
     x: np.ndarray,
     mask: np.ndarray,
@@ -50,7 +52,7 @@ def score_sparse(
     return scores
 
 
-@njit(cache=True, nogil=True, fastmath={"contract"}, error_model="numpy")
+@kernel(fastmath={"contract"}, error_model="numpy")
 def score_general(
     x: np.ndarray,
     mask: np.ndarray,
@@ -94,7 +96,7 @@ def _row_on_stack(_: Any = None) -> Any:
     return types.CPointer(types.float32)(), build
 
 
-@njit(inline="always")
+@kernel(inline="always")
 def _aligned_tile(features: int) -> np.ndarray:
     """Vector loads that straddle cache lines take twice as long."""
     spare = np.zeros(features * TILE + 16, np.float32)
@@ -102,7 +104,7 @@ def _aligned_tile(features: int) -> np.ndarray:
     return spare[skip : skip + features * TILE].reshape(features, TILE)
 
 
-@njit(inline="always")
+@kernel(inline="always")
 def _load(tile: np.ndarray, x: np.ndarray, mask: np.ndarray, start: int) -> None:
     for place in range(len(mask)):
         values = x[mask[place], start : start + TILE]
@@ -110,14 +112,14 @@ def _load(tile: np.ndarray, x: np.ndarray, mask: np.ndarray, start: int) -> None
             tile[place, row] = values[row]
 
 
-@njit(inline="always")
+@kernel(inline="always")
 def _store(scores: np.ndarray, total: np.ndarray, start: int) -> None:
     out = scores[start : start + TILE]
     for row in range(len(out)):
         out[row] = total[row]
 
 
-@njit(inline="always")
+@kernel(inline="always")
 def _activate(z: np.ndarray, kind: int, low: np.float32, high: np.float32) -> None:
     """A loop for each kind: one with a choice inside would not be vectorised."""
     zero, one, two = np.float32(0), np.float32(1), np.float32(2)
@@ -142,7 +144,7 @@ def _activate(z: np.ndarray, kind: int, low: np.float32, high: np.float32) -> No
             z[row] = np.sqrt(one + z[row] * z[row])
 
 
-@njit(inline="always")
+@kernel(inline="always")
 def exp(value: np.float32) -> np.float32:
     """Within 3e-7 of e to this power. Unlike the C library's, it can be vectorised.
 
@@ -158,7 +160,7 @@ def exp(value: np.float32) -> np.float32:
     return series * np.int32((np.int32(twos) + 127) << 23).view(np.float32)
 
 
-@njit(inline="always")
+@kernel(inline="always")
 def _log1p(value: np.float32) -> np.float32:
     """For values from 0 to 1, as twice an inverse hyperbolic tangent."""
     ratio, series = value / (np.float32(2) + value), np.float32(0)

@@ -5,14 +5,15 @@ position is a repeat exactly when it is not past the highest seen from its sourc
 """
 
 import numpy as np
-from numba import njit
+
+from stream_ids.compiled import kernel
 
 SOURCE, PARTITION, OFFSET, INDEX = range(4)
 # Each new leader of a partition is a new source. Forgetting one can only let a repeat through.
 MAX_MARKS = 4096
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _advance(marks: np.ndarray, rows: np.ndarray, fresh: np.ndarray, start: int) -> int:
     """Stops at the first row whose partition has no mark, and returns its number."""
     for i in range(start, len(rows)):

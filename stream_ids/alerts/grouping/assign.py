@@ -8,7 +8,6 @@ time that it is asked for. The thresholds are on sets and counts, which no order
 from typing import Any
 
 import numpy as np
-from numba import njit
 
 from stream_ids.alerts.direction import EXTERNAL, INBOUND
 from stream_ids.alerts.evidence import ADDRESSED, ANSWERED, FAILED, FIRST
@@ -32,6 +31,7 @@ from stream_ids.alerts.grouping.tables import (
     period,
     stretch,
 )
+from stream_ids.compiled import kernel
 from stream_ids.features.sketch import mix
 
 UNSETTLED = 32_768
@@ -49,7 +49,7 @@ STRAY_RATIO = 100
 ROOM_FOR_PROBES, ROOM_FOR_HOSTS, ROOM_FOR_FLOODS = 3072, 3840, 4000
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _set_bit(watch: Any, word: int, hashed: int) -> bool:
     bit = np.int64(1) << (hashed >> 8 & 63)
     new = watch.bits[word] & bit == 0
@@ -57,12 +57,12 @@ def _set_bit(watch: Any, word: int, hashed: int) -> bool:
     return new
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _victim_key(seen: Any, minute: int) -> int:
     return key_of(MINUTE + (minute << 3), seen.dst_hi, seen.dst_lo, np.int64(0))
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _is_flooded(watch: Any, seen: Any, family: int) -> bool:
     """A lone forged SYN looks like any probe; only the number of sources gives a flood away."""
     source = mix(mix(seen.src_hi) ^ seen.src_lo)
@@ -73,7 +73,7 @@ def _is_flooded(watch: Any, seen: Any, family: int) -> bool:
     return watch.spread >= MANY_BITS or watch.attackers >= FLOOD_ATTACKERS
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _room(watch: Any, seen: Any, family: int) -> int:
     """Count the sighting. Returns the ROOM_FOR_ that the source may use; 0 if it is just noise."""
     stretch(watch, seen.start_s)
@@ -100,7 +100,7 @@ def _room(watch: Any, seen: Any, family: int) -> int:
     return ROOM_FOR_PROBES * persistent
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def observe(
     sightings: np.ndarray,
     links: np.ndarray,
@@ -167,7 +167,7 @@ def observe(
         counts.seen += 1
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def cases_of(
     links: np.ndarray, families: np.ndarray, index: np.ndarray, watches: np.ndarray
 ) -> np.ndarray:

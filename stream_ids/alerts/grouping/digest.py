@@ -3,10 +3,10 @@
 from typing import Any
 
 import numpy as np
-from numba import njit
 
 from stream_ids.alerts.direction import UNKNOWN
 from stream_ids.alerts.evidence import ADDRESSED, ANSWERED, FIRST, SAMPLES
+from stream_ids.compiled import kernel
 from stream_ids.features.sketch import mix
 from stream_ids.flows.record import TCP
 
@@ -46,7 +46,7 @@ DIGEST = np.dtype(
 )
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _count_distinct(digest: Any, what: int, hashed: int) -> None:
     held = digest.distinct[what]
     if held == SMALLEST and hashed >= digest.smallest[what, SMALLEST - 1]:
@@ -65,7 +65,7 @@ def _count_distinct(digest: Any, what: int, hashed: int) -> None:
         digest.distinct[what] = min(held + 1, SMALLEST)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _tally(digest: Any, what: int, hi: int, lo: int) -> None:
     """Each stranger costs the next entry in turn one credit, so the frequent values stay."""
     hashed = mix(mix(hi) ^ lo) | 1
@@ -84,7 +84,7 @@ def _tally(digest: Any, what: int, hi: int, lo: int) -> None:
         digest.top_hi[what, place], digest.top_lo[what, place] = hi, lo
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _offer_sample(digest: Any, row: int, lot: int, sample: int) -> None:
     held = digest.sampled[row]
     for place in range(held):
@@ -96,7 +96,7 @@ def _offer_sample(digest: Any, row: int, lot: int, sample: int) -> None:
         digest.sampled[row] += 1
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def absorb(digests: np.ndarray, places: np.ndarray, sightings: np.ndarray) -> None:
     """Add each sighting to the digest at its place, or to none for -1."""
     for i in range(len(sightings)):

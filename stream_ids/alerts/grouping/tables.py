@@ -7,9 +7,9 @@ victim receives in one minute, until that stands out.
 from typing import Any, get_args
 
 import numpy as np
-from numba import njit
 
 from stream_ids.alerts.messages import Kind
+from stream_ids.compiled import kernel
 from stream_ids.features.sketch import mix
 
 KINDS: tuple[Kind, ...] = get_args(Kind)
@@ -65,29 +65,29 @@ COUNTS = np.dtype([("seen", "i8"), ("settled", "i8"), ("cases", "i8")])
 KEY, STAMP = range(2)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def key_of(kind: int, hi: int, lo: int, label: int) -> int:
     """Keys that differ by label alone share a bucket."""
     return mix(mix(mix(kind) + hi) ^ lo) & ~LABEL_BITS | 1 << 8 | label
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def generation_place(key: int, day: int) -> int:
     return mix(key + day) & GENERATIONS - 1
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def near(span: Any, time_s: float) -> bool:
     """Also where either has no time."""
     return not (time_s < span.first_s - GAP_S or time_s > span.last_s + GAP_S)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def stretch(span: Any, time_s: float) -> None:
     span.first_s, span.last_s = np.fmin(span.first_s, time_s), np.fmax(span.last_s, time_s)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def find_watch(index: np.ndarray, watches: np.ndarray, counts: Any, key: int, time_s: float) -> int:
     """Its place, taken from the stalest if it is new; -1 if unsettled sightings need them all."""
     bucket, found, stalest, least = key >> 32 & BUCKETS - 1, -1, -1, 1 << 62
@@ -113,7 +113,7 @@ def find_watch(index: np.ndarray, watches: np.ndarray, counts: Any, key: int, ti
     return found
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def open_case(
     cases: np.ndarray,
     generations: np.ndarray,
@@ -137,7 +137,7 @@ def open_case(
     return free
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def period(time_s: float, length_s: float) -> int:
     """The number of the day or minute since 1970; -1 without a time."""
     return -1 if np.isnan(time_s) else int(time_s / length_s)

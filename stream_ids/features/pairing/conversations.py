@@ -1,8 +1,8 @@
 """Turning one or two records into an oriented conversation, with a memory of recent ones."""
 
 import numpy as np
-from numba import njit
 
+from stream_ids.compiled import kernel
 from stream_ids.features.pairing.exporters import (
     find_exporter,
     learn,
@@ -68,18 +68,18 @@ _TCP_IDLE_S, _IDLE_S = 300.0, 60.0
 _MAX_STRAY_RUN = 4
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _mix(seed: np.uint64, value: np.uint64) -> np.uint64:
     return np.uint64(mix(np.uint64(seed) ^ np.uint64(value)))
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _end_key(row: Record, hi: np.uint64, lo: np.uint64, port: int) -> np.uint64:
     port = icmp_query(row) if is_icmp(row) and icmp_query(row) > 0 else port
     return _mix(_mix(_mix(np.uint64(row.proto), hi), lo), np.uint64(port))
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def tuple_keys(row: Record) -> tuple[np.uint64, np.uint64]:
     """Hashes of a record's 5-tuple and of its reverse; never 0."""
     src = _end_key(row, row.src_hi, row.src_lo, row.src_port)
@@ -88,18 +88,18 @@ def tuple_keys(row: Record) -> tuple[np.uint64, np.uint64]:
     return _mix(src * np.uint64(3), dst) | top, _mix(dst * np.uint64(3), src) | top
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _end_s(span: Record) -> float:
     return span.start_s + (span.duration_s if span.duration_s > 0 else 0.0)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def gap_s(one: Record, other: Record) -> float:
     """The time between two records: negative if they overlap, NaN if either has no time."""
     return np.maximum(one.start_s - _end_s(other), other.start_s - _end_s(one))
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _add_reverse(row: Record, packets: float, ip_bytes: float, flags: int, span: Record) -> int:
     """Give a half its other direction. Returns the end that spoke first."""
     row.resp_packets, row.resp_ip_bytes, row.resp_flags = packets, ip_bytes, flags
@@ -115,7 +115,7 @@ def _add_reverse(row: Record, packets: float, ip_bytes: float, flags: int, span:
     return int(lead_s > 0) - int(lead_s < 0) if row.exporter == span.exporter else UNKNOWN
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def merge(row: Record, mate: Record) -> int:
     """Add its mate to a half. Returns the end that spoke first."""
     first_to_speak = _add_reverse(row, mate.orig_packets, mate.orig_ip_bytes, mate.orig_flags, mate)
@@ -126,13 +126,13 @@ def merge(row: Record, mate: Record) -> int:
     return first_to_speak
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def is_copy(one: Record, other: Record) -> bool:
     """Whether two records on one 5-tuple are two exporters' views of the same packets."""
     return one.exporter != other.exporter and abs(one.start_s - other.start_s) <= _COPY_GAP_S
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _is_late_mate(half: Record, last: Record, originator: int) -> bool:
     """Whether the last record on the 5-tuple left alone, and this half is its other direction."""
     if originator == UNKNOWN or originator != -last.lone_end or gap_s(half, last) > MATE_GAP_S:
@@ -140,7 +140,7 @@ def _is_late_mate(half: Record, last: Record, originator: int) -> bool:
     return originator == SOURCE or by_handshake(half) != SOURCE
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _continues(row: Record, last: Record) -> bool:
     """Whether a record is a copy or a later part of the conversation last seen on its 5-tuple."""
     if row.start_s == last.start_s or is_copy(row, last):
@@ -150,7 +150,7 @@ def _continues(row: Record, last: Record) -> bool:
     return gap_s(row, last) <= _IDLE_S
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _is_lone_reply(row: Record, strays: np.ndarray, exporter: Record) -> bool:
     if flags_say_reply(row):
         return True
@@ -166,7 +166,7 @@ def _is_lone_reply(row: Record, strays: np.ndarray, exporter: Record) -> bool:
     return stray.run <= _MAX_STRAY_RUN
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _settle_icmp_type(row: Record, exporter: Record, late: bool) -> bool:
     """Mend the type of an oriented row. Returns whether it has none and is probably no request."""
     if row.src_port > 0:
@@ -180,14 +180,14 @@ def _settle_icmp_type(row: Record, exporter: Record, late: bool) -> bool:
     return not is_ping_sized(row)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _remember(last: Record, row: Record, key: np.uint64, lone_end: int, answered: bool) -> None:
     last.key, last.exporter, last.lone_end, last.answered = key, row.exporter, lone_end, answered
     last.start_s, last.duration_s = row.start_s, row.duration_s
     last.packets, last.ip_bytes, last.flags = row.orig_packets, row.orig_ip_bytes, row.orig_flags
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def settle(
     row: Record,
     proven: int,
@@ -248,7 +248,7 @@ def settle(
         row.traits |= NO_REVERSE
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def as_half(row: Record) -> None:
     """Make a two-way record in which one end is silent `ONE_WAY`: its mate may be a record too."""
     if source_spoke(row) and destination_spoke(row):

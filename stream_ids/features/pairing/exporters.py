@@ -1,8 +1,8 @@
 """What each exporter can see, and so whether a missing reply means that none was sent."""
 
 import numpy as np
-from numba import njit
 
+from stream_ids.compiled import kernel
 from stream_ids.features.pairing.originator import (
     Record,
     destination_spoke,
@@ -54,7 +54,7 @@ _MIN_LONE_QUERIES, _MIN_LONE_QUERIES_AFTER_AN_ANSWER = 8, 1024
 _DATA_PACKET_BYTES = 84
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def find_exporter(exporters: np.ndarray, row: Record) -> Record:
     """The entry of a row's exporter. In a crowded table a new one displaces a neighbour."""
     key = np.uint64(row.exporter + 1)
@@ -69,12 +69,12 @@ def find_exporter(exporters: np.ndarray, row: Record) -> Record:
     return entry
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def sees_both_directions(exporter: Record) -> bool:
     return exporter.saw_both and exporter.one_sided_share < _BOTH_DIRECTIONS_SHARE
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _sees_one_direction(exporter: Record) -> bool:
     share = exporter.one_sided_share
     if share >= _ONE_DIRECTION_SHARE and round(share * exporter.connections) >= _MIN_ONE_SIDED:
@@ -83,7 +83,7 @@ def _sees_one_direction(exporter: Record) -> bool:
     return exporter.lone_queries >= needed
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def learn(exporter: Record, row: Record) -> None:
     """Take one new conversation as evidence of what its exporter sees.
 
@@ -114,7 +114,7 @@ def learn(exporter: Record, row: Record) -> None:
     exporter.one_sided_share += surprise / exporter.connections
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def reverse_unseen(exporter: Record, row: Record) -> bool:
     """Whether one end of an oriented row is silent for a reason other than having sent nothing."""
     if destination_spoke(row):
@@ -126,7 +126,7 @@ def reverse_unseen(exporter: Record, row: Record) -> bool:
     return row.sampling_rate > 1 or _sees_one_direction(exporter)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def survey(exporters: np.ndarray, rows: np.ndarray, unseen: np.ndarray) -> tuple[int, int]:
     """Learn from the rows that a sensor paired itself, and flag in `unseen` the one-sided ones.
 

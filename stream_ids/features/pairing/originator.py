@@ -7,8 +7,8 @@ The functions are compiled and take single `FLOW` records. Those that judge retu
 from typing import Any
 
 import numpy as np
-from numba import njit
 
+from stream_ids.compiled import kernel
 from stream_ids.features import services
 from stream_ids.flows.protocols import ICMP_REPLIES
 from stream_ids.flows.record import ACK, FIN, HAS_FLAGS, ICMP, ICMP6, PSH, RST, SYN, TCP, UDP
@@ -35,18 +35,18 @@ for _queries, _proto, _echo in zip(_ICMP_QUERIES, (ICMP, ICMP6), (8, 128), stric
 _SMALLEST_UDP_REPLY_BYTES = 40
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def is_icmp(row: Record) -> bool:
     return row.proto == ICMP or row.proto == ICMP6
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def icmp_query(row: Record) -> int:
     """The type of the request in an ICMP exchange; -1 for messages that get no answer."""
     return _ICMP_QUERIES[int(row.proto == ICMP6), min(max(row.src_port, 0), 255)]
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def is_unprompted_icmp(row: Record) -> bool:
     """Whether the type is known and is no reply's."""
     if not is_icmp(row) or row.src_port <= 0:
@@ -54,7 +54,7 @@ def is_unprompted_icmp(row: Record) -> bool:
     return icmp_query(row) < 0 or icmp_query(row) == row.src_port
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def is_ping_sized(row: Record) -> bool:
     """Whether ICMP packets are too small to quote another, as errors do, or a usual ping's size."""
     header_bytes = 20 if row.proto == ICMP else 40
@@ -64,24 +64,24 @@ def is_ping_sized(row: Record) -> bool:
     return data_bytes < header_bytes + 8 or data_bytes == 32 or data_bytes == 56
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def has_flags(row: Record) -> bool:
     """Some exporters write 0 for flags that they did not record."""
     flags = row.orig_flags | row.resp_flags
     return row.proto == TCP and row.traits & HAS_FLAGS != 0 and flags != 0
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def source_spoke(row: Record) -> bool:
     return row.orig_packets > 0 or row.orig_ip_bytes > 0
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def destination_spoke(row: Record) -> bool:
     return row.resp_packets > 0 or row.resp_ip_bytes > 0
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def turn(row: Record) -> None:
     """Swap the ends of a record in place."""
     row.src_hi, row.dst_hi = row.dst_hi, row.src_hi
@@ -94,7 +94,7 @@ def turn(row: Record) -> None:
         row.src_port, row.dst_port = row.dst_port, row.src_port
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def by_handshake(row: Record) -> int:
     """What a record proves whatever its ports: only an originator sends SYN and never ACK."""
     if is_unprompted_icmp(row):
@@ -104,14 +104,14 @@ def by_handshake(row: Record) -> int:
     return int(row.orig_flags & (SYN | ACK) == SYN) - int(row.resp_flags & (SYN | ACK) == SYN)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _ranks(row: Record) -> tuple[int, int]:
     if is_icmp(row) or not (0 <= row.src_port <= 0xFFFF and 0 <= row.dst_port <= 0xFFFF):
         return SYSTEM, SYSTEM
     return _PORT_RANKS[row.src_port], _PORT_RANKS[row.dst_port]
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def guess_for_both(row: Record, first_to_speak: int) -> int:
     """The likely originator of a record that holds both directions."""
     flagged = has_flags(row)
@@ -130,7 +130,7 @@ def guess_for_both(row: Record, first_to_speak: int) -> int:
     return int(src_rank > dst_rank) - int(src_rank < dst_rank)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def flags_say_reply(row: Record) -> bool:
     """Whether the flags of a lone half make it a reply, unless it runs from client to service."""
     flags = row.orig_flags & (FIN | SYN | RST | PSH | ACK)
@@ -146,7 +146,7 @@ def flags_say_reply(row: Record) -> bool:
     return False
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def ports_say_reply(row: Record) -> bool:
     """Whether a lone half runs from a service to a client's port and could be an answer."""
     if has_flags(row) and not row.orig_flags & (ACK | RST):

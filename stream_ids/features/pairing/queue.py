@@ -7,8 +7,8 @@ conversation at the head leaves once it is complete, has waited long enough, or 
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
+from stream_ids.compiled import kernel
 from stream_ids.features.pairing.conversations import (
     MATE_GAP_S,
     as_half,
@@ -65,7 +65,7 @@ class Queue(NamedTuple):
     exporters: np.ndarray  # EXPORTER
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _can_be_answered(row: Record) -> bool:
     if not row.traits & HAS_ADDRESSES or (is_icmp(row) and icmp_query(row) < 0):
         return False
@@ -74,7 +74,7 @@ def _can_be_answered(row: Record) -> bool:
     return row.dst_hi >> 56 != 0xFF
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _mismatch(half: Record, other: Record) -> float:
     """How badly two halves on one 5-tuple fit, roughly in seconds; infinite if they cannot."""
     if half.src_lo != other.dst_lo or half.dst_lo != other.src_lo:
@@ -90,7 +90,7 @@ def _mismatch(half: Record, other: Record) -> float:
     )
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _take_mate(
     rows: np.ndarray, tickets: np.ndarray, buckets: np.ndarray, head: int, half: Record, key: int
 ) -> int:
@@ -117,7 +117,7 @@ def _take_mate(
     return best
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _copy_values(row: Record, pair: Record) -> None:
     """Make the second half's own record say what the first one's does."""
     row.src_hi, row.src_lo, row.src_port = pair.src_hi, pair.src_lo, pair.src_port
@@ -131,7 +131,7 @@ def _copy_values(row: Record, pair: Record) -> None:
     row.traits = pair.traits ^ (REQUEST_HALF | REPLY_HALF) | COUNTED
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def advance(
     queue: Queue,
     batch: np.ndarray,
@@ -198,7 +198,7 @@ def advance(
     return count
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def relink(tickets: np.ndarray, buckets: np.ndarray, count: int) -> None:
     """Rebuild the buckets for rows 1 to `count`."""
     for number in range(1, count + 1):

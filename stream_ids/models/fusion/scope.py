@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 
+from stream_ids.compiled import kernel
 from stream_ids.models.summary import Summary
 
 TILE = 128  # Part of the stored form. A shorter loop is not vectorised.
@@ -41,7 +41,7 @@ def scope_of(summary: Summary) -> Scope:
     return Scope(np.ascontiguousarray(tiles.transpose(0, 2, 1)), round(radius, 4))
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _distances(x: np.ndarray, centres: np.ndarray, enough: np.float32) -> np.ndarray:
     found = np.empty(x.shape[1], np.float32)
     squares = np.empty(TILE, np.float32)
