@@ -18,7 +18,7 @@ from support.service import ROOT, wait_for
 from benchmarks.inputs import ATTACKS, BASELINE, real_flows, real_records, spread
 from benchmarks.producers import FORMS, Flow
 from stream_ids.demo.simulator import scenario
-from stream_ids.flows.producers.zeek import zeek_json
+from stream_ids.demo.zeek_json import zeek_json
 from stream_ids.flows.record import Flows
 
 WARM_UP = 2000

@@ -6,7 +6,7 @@ from itertools import count
 import psutil
 
 from stream_ids.demo.simulator import scenario, simulate
-from stream_ids.flows.producers.zeek import zeek_json
+from stream_ids.demo.zeek_json import zeek_json
 from stream_ids.flows.record import Flows
 
 BACKLOG = 300_000

@@ -21,8 +21,8 @@ from stream_ids.console.incidents import address_of
 from stream_ids.console.server import serving
 from stream_ids.demo import embedded
 from stream_ids.demo.simulator import simulate
+from stream_ids.demo.zeek_json import zeek_json
 from stream_ids.errors import SettingsError, StreamIdsError
-from stream_ids.flows.producers.zeek import zeek_json
 from stream_ids.flows.record import Flows
 from stream_ids.runtime.clients import consumer
 from stream_ids.runtime.cluster import Cluster

@@ -61,14 +61,3 @@ def _from_history(history: str) -> int:
 def from_state(state: str) -> int:
     """As `from_history`, from Zeek's `conn_state`."""
     return from_history(_STATES.get(state.upper(), ""))
-
-
-def to_history(orig: int, resp: int) -> str:
-    """A history that `from_history` reads back, for the flags that Zeek's letters can tell."""
-    sides = []
-    for flags, opens in ((orig, True), (resp, False)):
-        letters = "" if not flags & SYN else "h" if flags & ACK and not opens else "s"
-        letters += "d" * bool(flags & PSH) + "f" * bool(flags & FIN)
-        implied = set(letters) & set("hdf") or (not opens and flags & RST and orig & SYN)
-        sides.append(letters + "a" * bool(flags & ACK and not implied) + "r" * bool(flags & RST))
-    return "".join(sorted(sides[0].upper() + sides[1], key="SshAaDdFfRr".index))

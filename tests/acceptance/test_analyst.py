@@ -10,7 +10,7 @@ from support.console import running
 from support.service import Service, wait_for
 
 from stream_ids.demo.simulator import scenario
-from stream_ids.flows.producers.zeek import zeek_json
+from stream_ids.demo.zeek_json import zeek_json
 
 HOSTILE = "<img id=x src=x onerror=alert(1)>"
 ROUND = 100

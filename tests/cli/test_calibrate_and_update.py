@@ -10,8 +10,8 @@ from support.tables import traffic, write_csv
 from typer.testing import CliRunner
 
 from stream_ids.cli import build
+from stream_ids.demo.zeek_json import zeek_json
 from stream_ids.errors import StreamIdsError
-from stream_ids.flows.producers.zeek import zeek_json
 from stream_ids.models.bundle import load_model, save_model
 from stream_ids.runtime.cluster import Cluster
 from stream_ids.runtime.store.incidents import IncidentStore

@@ -11,8 +11,8 @@ from typer.testing import CliRunner
 
 from stream_ids.cli import build
 from stream_ids.demo.simulator import scenario
+from stream_ids.demo.zeek_json import zeek_json
 from stream_ids.errors import StreamIdsError
-from stream_ids.flows.producers.zeek import zeek_json
 from stream_ids.flows.record import Flows
 
 

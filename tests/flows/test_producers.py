@@ -21,7 +21,7 @@ from support.records import (
     without,
 )
 
-from stream_ids.flows.producers.zeek import zeek_json
+from stream_ids.demo.zeek_json import zeek_json
 from stream_ids.flows.record import (
     ACK,
     FIN,

@@ -8,8 +8,8 @@ from support.sightings import CONTROLLER, INSIDE, evidence, flows, in_time_order
 
 from stream_ids.alerts.exports import read_incident
 from stream_ids.demo.simulator import scenario
+from stream_ids.demo.zeek_json import zeek_json
 from stream_ids.flows.place import PLACE, places
-from stream_ids.flows.producers.zeek import zeek_json
 from stream_ids.flows.record import Flows
 from stream_ids.runtime import incident_view
 from stream_ids.runtime.clients import Sender

@@ -7,8 +7,8 @@ from contextlib import ExitStack
 from support.service import Service, local_kafka, restart_kafka, wait_for
 
 from stream_ids.demo.simulator import scenario
+from stream_ids.demo.zeek_json import zeek_json
 from stream_ids.flows.decoder import FlowDecoder
-from stream_ids.flows.producers.zeek import zeek_json
 from stream_ids.runtime.ingest import Ingest
 from stream_ids.runtime.metrics import Metrics
 

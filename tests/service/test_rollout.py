@@ -10,7 +10,7 @@ from support.parity import write_log
 from support.service import Service, wait_for
 
 from stream_ids.demo.simulator import scenario, simulate
-from stream_ids.flows.producers.zeek import zeek_json
+from stream_ids.demo.zeek_json import zeek_json
 from stream_ids.flows.record import Flows
 from stream_ids.models.bundle import load_model, save_model
 from stream_ids.models.options import TrainOptions

@@ -11,7 +11,7 @@ from support.parity import agreement, labels, produce_paced, scan_verdicts, writ
 from support.service import wait_for
 
 from stream_ids.demo.simulator import scenario, simulate
-from stream_ids.flows.producers.zeek import zeek_json
+from stream_ids.demo.zeek_json import zeek_json
 from stream_ids.runtime.clients import connection
 from stream_ids.runtime.cluster import Cluster
 

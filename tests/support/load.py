@@ -5,8 +5,8 @@ import time
 from itertools import count, cycle
 
 from stream_ids.demo.simulator import simulate
+from stream_ids.demo.zeek_json import zeek_json
 from stream_ids.flows import addresses
-from stream_ids.flows.producers.zeek import zeek_json
 from stream_ids.flows.record import Flows
 
 EPISODE_S = 300

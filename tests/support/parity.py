@@ -3,7 +3,7 @@
 import json
 import time
 
-from stream_ids.flows.producers.zeek import zeek_json
+from stream_ids.demo.zeek_json import zeek_json
 
 
 def write_log(path, flows):
