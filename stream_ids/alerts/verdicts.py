@@ -100,7 +100,7 @@ class VerdictWriter:
         if model.fused:
             self._risks = self._choice(_members(risk=k / RISK_STEPS) for k in range(RISK_STEPS + 1))
             self._actions = self._choice(_members(action=name) for name in ("allow", "block"))
-            self._voters = self._choice(_members(voters=n) for n in range(len(model.experts) + 1))
+            self._voters = self._choice(_members(voters=n) for n in range(len(model.detectors) + 1))
         self._text = np.frombuffer(b"".join(self._pieces), np.uint8)
         self._edges = np.cumsum([0, *map(len, self._pieces)])
 

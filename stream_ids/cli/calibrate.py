@@ -51,6 +51,7 @@ def calibrate(
     from stream_ids.alerts.direction import Home
     from stream_ids.cli.calibration_text import readable
     from stream_ids.models.bundle import save_model
+    from stream_ids.models.ensemble import as_ensemble
     from stream_ids.pipeline.calibration import adapt, report, sample
     from stream_ids.pipeline.datasets import Omissions
     from stream_ids.pipeline.inputs import are_flow_features
@@ -62,7 +63,7 @@ def calibrate(
         raise InputError(f"--hours must be above 0 and at most {MAX_HOURS}, not {hours:g}")
     settings, share, rules = load_settings(), _share(budget), list(map(_rule, benign or ()))
     labelled.check_out(out)
-    model = starting_model(folder, settings, device).ensemble("calibrate")
+    model = as_ensemble(starting_model(folder, settings, device), "calibrate")
     if not are_flow_features(model.inputs):
         raise ModelError(
             "this model reads a table's own columns, and calibration needs flows, whose hosts and "

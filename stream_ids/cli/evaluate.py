@@ -88,9 +88,12 @@ def _check_report(report: Path, inputs: list[Path]) -> None:
 
 def _page(result: Mapping[str, Any], evaluation: "Evaluation", model: "Model") -> str:
     from stream_ids.alerts.reports.evaluation import evaluation_page
+    from stream_ids.models.ensemble import as_ensemble
+    from stream_ids.models.fusion.fused import FusedModel
 
+    experts = model.experts if isinstance(model, FusedModel) else {"": as_ensemble(model, "show")}
     features = {}
-    for expert, ensemble in (model.experts or {"": model.ensemble("describe")}).items():
+    for expert, ensemble in experts.items():
         for name in ensemble.classes:
             scores, title = ensemble.feature_scores(name), f"{expert}: {name}" if expert else name
             features[title] = {each: scores[each] for each in ensemble.selected_inputs(name)}

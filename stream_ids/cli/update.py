@@ -54,6 +54,7 @@ def update(
     from stream_ids.cli.outputs import stored_bytes
     from stream_ids.flows.files import expand
     from stream_ids.models.bundle import save_model
+    from stream_ids.models.ensemble import as_ensemble
     from stream_ids.models.update import derived, retention
     from stream_ids.pipeline.datasets import Omissions, Reading, labelled_batches
     from stream_ids.runtime.settings import load_settings
@@ -64,7 +65,7 @@ def update(
         raise InputError(f"--forget must be above 0 and at most 1, not {forget:g}")
     settings = load_settings()
     labelled.check_out(out)
-    parent = starting_model(folder, settings, device).ensemble("update")
+    parent = as_ensemble(starting_model(folder, settings, device), "update")
     course, labelling = _Course(parent, forget), labelled.as_trained(parent, label, normal)
     marks = _marks(settings, parent) if from_console else None
     if files:

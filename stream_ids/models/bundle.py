@@ -11,7 +11,7 @@ import msgspec
 
 from stream_ids.errors import ModelError
 from stream_ids.models.device import resolve_device
-from stream_ids.models.manifest import FORMAT, MANIFEST_FILE, pack
+from stream_ids.models.manifest import FORMAT, MANIFEST_FILE
 from stream_ids.models.model import Model
 from stream_ids.models.unpacking import read_manifest, unpack
 
@@ -51,7 +51,7 @@ def save_model(model: Model, folder: Path | str) -> None:
     """
     check_destination(folder)
     target = Path(folder).resolve()
-    manifest, weights = pack(model)
+    manifest, weights = model.packed()
     text = msgspec.json.format(msgspec.json.encode(manifest)) + b"\n"
     # The weights file is named after its content, so the old manifest stays valid to the end.
     files = {manifest.weights_file: weights, MANIFEST_FILE: text}

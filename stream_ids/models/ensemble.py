@@ -7,6 +7,7 @@ import numpy as np
 
 from stream_ids.errors import ModelError
 from stream_ids.features.scaling import Columns, Scaler
+from stream_ids.models import manifest as stored
 from stream_ids.models.decision import Decision, Softmax, Thresholds, decide
 from stream_ids.models.detector import Detector
 from stream_ids.models.model import Model
@@ -74,8 +75,31 @@ class Ensemble(Model):
         """A new version with another `attack` or `novelty` threshold."""
         return replace(self, thresholds=replace(self.thresholds, **changes))  # type: ignore[arg-type]
 
-    def ensemble(self, purpose: str) -> Self:
-        return self
+    def packed(self) -> tuple[stored.EnsembleManifest, bytes]:
+        scaler = self.scaler
+        tensors = {f"scaler.{n}": getattr(scaler, n) for n in ("knots", "levels", "missing")}
+        tensors |= {f"softmax.{name}": array for name, array in vars(self.softmax).items()}
+        tensors |= {"importances": self.importances}
+        tensors |= {f"summary.{name}": array for name, array in vars(self.summary).items()}
+        tensors |= stored.detector_tensors("spare", self.spare)
+        for index, detector in enumerate(self.detectors):
+            tensors |= stored.detector_tensors(f"detector.{index}", detector)
+        return stored.seal(
+            stored.EnsembleManifest,
+            tensors,
+            classes=list(self.classes),
+            provenance=self.provenance,
+            numbers=list(scaler.numbers),
+            categories=[
+                (name, [value.decode(stored.CATEGORY_ENCODING) for value in known])
+                for name, known in scaler.categories.items()
+            ],
+            one_hot=scaler.one_hot,
+            detectors=list(map(stored.detector_entry, self.detectors)),
+            spare=stored.detector_entry(self.spare),
+            thresholds=self.thresholds,
+            training=self.training,
+        )
 
     def description(self) -> dict[str, Any]:
         own = {"thresholds": vars(self.thresholds), "training": self.training}
@@ -83,3 +107,14 @@ class Ensemble(Model):
 
     def _detector(self, name: str) -> Detector:
         return {detector.name: detector for detector in self.detectors}[name]
+
+
+def as_ensemble(model: Model, purpose: str) -> Ensemble:
+    """The model itself, for work that only an ensemble allows. `purpose` is a verb."""
+    if isinstance(model, Ensemble):
+        return model
+    experts = ", ".join(expert.name for expert in model.detectors)
+    raise ModelError(
+        f"cannot {purpose} the fused model {model.version}; {purpose} one of the models that "
+        f"it was made from ({experts}), then run `stream-ids fuse` again"
+    )

@@ -1,20 +1,17 @@
 """What every kind of model offers. Scoring is three steps, which may run in different processes."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
 from stream_ids.errors import ModelError
 from stream_ids.features.scaling import Columns
 from stream_ids.models.decision import UNKNOWN_ATTACK, Decision
-from stream_ids.models.manifest import pack
-
-if TYPE_CHECKING:
-    from stream_ids.models.ensemble import Ensemble
+from stream_ids.models.manifest import Manifest
 
 
 def are_flow_features(inputs: Iterable[str]) -> bool:
@@ -39,24 +36,16 @@ class Model(ABC):
     classes: tuple[str, ...]  # "normal" first
     detectors: tuple[Detector, ...]
     provenance: dict[str, Any]
+    fused: ClassVar[bool] = False  # then each detector is an expert
 
     @cached_property
     def version(self) -> str:
         """A hash of everything that is stored."""
-        return pack(self)[0].version
+        return self.packed()[0].version
 
     @property
     def labels(self) -> tuple[str, ...]:
         return (*self.classes, UNKNOWN_ATTACK)
-
-    @property
-    def experts(self) -> Mapping[str, "Ensemble"]:
-        """The models that were fused into this one, by name."""
-        return {}
-
-    @property
-    def fused(self) -> bool:
-        return bool(self.experts)
 
     @property
     @abstractmethod
@@ -89,8 +78,8 @@ class Model(ABC):
         """
 
     @abstractmethod
-    def ensemble(self, purpose: str) -> "Ensemble":
-        """The model itself, for work that only an ensemble allows. `purpose` is a verb."""
+    def packed(self) -> tuple[Manifest, bytes]:
+        """The manifest and the content of the weights file."""
 
     def description(self) -> dict[str, Any]:
         """What it is and how it was made, as JSON data."""

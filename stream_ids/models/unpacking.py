@@ -15,7 +15,7 @@ from stream_ids.models.decision import NORMAL, UNKNOWN_ATTACK, Softmax
 from stream_ids.models.deep import DeepLayer
 from stream_ids.models.detector import Detector
 from stream_ids.models.device import Device
-from stream_ids.models.ensemble import Ensemble
+from stream_ids.models.ensemble import Ensemble, as_ensemble
 from stream_ids.models.fusion.expert import Expert
 from stream_ids.models.fusion.fused import FusedModel
 from stream_ids.models.fusion.scope import TILE, Scope
@@ -40,7 +40,7 @@ def _fused(manifest: stored.FusedManifest, tensors: "_Tensors", device: Device) 
     experts = []
     for index, entry in enumerate(manifest.experts):
         weights = tensors.get(f"expert.{index}.weights", "uint8", None).tobytes()
-        model = unpack(entry.manifest, weights, device).ensemble("fuse")
+        model = as_ensemble(unpack(entry.manifest, weights, device), "fuse")
         shape = (None, len(model.scaler.sources), TILE)
         scope = Scope(tensors.get(f"expert.{index}.centres", "float32", *shape), entry.radius)
         experts.append(Expert(entry.name, model, scope, entry.membership))

@@ -7,6 +7,7 @@ import prometheus_client
 
 from stream_ids.alerts.direction import DIRECTIONS, Home
 from stream_ids.models.drift import DriftMeter
+from stream_ids.models.ensemble import Ensemble
 from stream_ids.models.model import Model
 from stream_ids.pipeline.score import Judged
 from stream_ids.pipeline.triage import Triage
@@ -38,7 +39,7 @@ class Emitter:
             return
         if model is not self._model:
             self._model = model
-            self.drift = None if model.fused else DriftMeter(model.ensemble("measure drift for"))
+            self.drift = DriftMeter(model) if isinstance(model, Ensemble) else None
             self._triage = Triage(model, self._home, lambda: self._rules.current)
         with self._metrics.timing("rules, evidence and drift"):
             if self.drift:

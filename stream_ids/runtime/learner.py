@@ -11,6 +11,7 @@ from redis import RedisError
 from stream_ids.errors import ModelError, SettingsError
 from stream_ids.flows.outcome import LABEL
 from stream_ids.flows.record import POSITION, Flows
+from stream_ids.models.ensemble import as_ensemble
 from stream_ids.models.update import update
 from stream_ids.pipeline.enrich import Enricher
 from stream_ids.pipeline.labelled_messages import LabelledMessages
@@ -111,7 +112,7 @@ class Learner(Stage):
         version = latest or self._registry.active()
         parent = self._registry.load(version) if version else self._model.configured
         candidate = update(
-            parent.ensemble("update"),
+            as_ensemble(parent, "update"),
             columns,
             labels,
             provenance={"topic": self._topic},

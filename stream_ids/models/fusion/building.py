@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
+from stream_ids.models.ensemble import as_ensemble
 from stream_ids.models.fusion.expert import Expert
 from stream_ids.models.fusion.fused import FusedModel
 from stream_ids.models.fusion.mamdani import Membership
@@ -31,7 +32,7 @@ def _experts(name: str, model: Model) -> Iterator[Expert]:
     if isinstance(model, FusedModel):
         yield from model.detectors
     else:
-        ensemble = model.ensemble("fuse")
+        ensemble = as_ensemble(model, "fuse")
         yield Expert(name, ensemble, scope_of(ensemble.summary), Membership())
 
 

@@ -16,6 +16,7 @@ from stream_ids.models.fusion import mamdani
 from stream_ids.models.fusion.expert import Expert
 from stream_ids.models.fusion.mamdani import UNDECIDED
 from stream_ids.models.fusion.votes import Votes
+from stream_ids.models.manifest import ExpertEntry, FusedManifest, seal
 from stream_ids.models.model import Model, are_flow_features
 
 MAX_EXPERTS = 16
@@ -26,6 +27,7 @@ HEARSAY = np.float32(0.2)
 @dataclass(frozen=True, eq=False)
 class FusedModel(Model):
     detectors: tuple[Expert, ...]
+    fused = True
 
     @classmethod
     def of(cls, experts: Iterable[Expert], provenance: dict[str, Any]) -> Self:
@@ -117,11 +119,15 @@ class FusedModel(Model):
         parts = expert.model.contributions(name, row[expert.features], baseline[expert.features])
         return parts | {other: 0.0 for other in self.inputs if other not in parts}
 
-    def ensemble(self, purpose: str) -> Ensemble:
-        raise ModelError(
-            f"cannot {purpose} the fused model {self.version}; {purpose} one of the models that "
-            f"it was made from ({', '.join(self.experts)}), then run `stream-ids fuse` again"
-        )
+    def packed(self) -> tuple[FusedManifest, bytes]:
+        entries, tensors = [], {}
+        for index, expert in enumerate(self.detectors):
+            own, weights = expert.model.packed()
+            tensors[f"expert.{index}.weights"] = np.frombuffer(weights, np.uint8)
+            tensors[f"expert.{index}.centres"] = expert.scope.centres
+            entries.append(ExpertEntry(expert.name, expert.membership, expert.scope.radius, own))
+        classes, provenance = list(self.classes), self.provenance
+        return seal(FusedManifest, tensors, classes=classes, provenance=provenance, experts=entries)
 
     def description(self) -> dict[str, Any]:
         experts = {

@@ -9,7 +9,6 @@ from redis import WatchError
 from stream_ids.errors import ModelError
 from stream_ids.flows.outcome import LABEL
 from stream_ids.models.device import resolve_device
-from stream_ids.models.manifest import pack
 from stream_ids.models.model import Model
 from stream_ids.models.unpacking import read_manifest, unpack
 from stream_ids.runtime import blocks
@@ -38,7 +37,7 @@ class ModelRegistry(Store):
         return sorted(entries, key=lambda entry: -entry.pushed_s)
 
     def push(self, model: Model, note: str = "") -> None:
-        manifest, weights = pack(model)
+        manifest, weights = model.packed()
         entry = Entry(model.version, self.begin(), model.classes, len(weights), note)
         files = {"manifest": msgspec.json.encode(manifest), "weights": weights}
         batch = self.redis.pipeline().hset(self.key("model", model.version), mapping=files)
