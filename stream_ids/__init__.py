@@ -1,7 +1,12 @@
 """Flow-based intrusion detection with one extreme learning machine per attack class."""
 
 from importlib import import_module
+from pathlib import Path
 from typing import Any
+
+# Started in a clone, Faust imports the package from there, where `agents` lies beside it.
+if not Path(__file__).with_name("agents").exists():
+    __path__.append(str(Path(__file__).parents[1]))
 
 # Loaded on first use, so that the command line starts without Faust or scikit-learn.
 _EXPORTS = {

@@ -54,6 +54,8 @@ def test_scan_and_the_worker_run_from_an_installed_copy(service, tmp_path):
     (packages / "borrowed.pth").write_text(site.getsitepackages()[0])
     where = run(python, "-c", "import stream_ids.agents as a; print(a.__file__)", cwd=tmp_path)
     assert Path(where.strip()).is_relative_to(packages)
+    # The README starts the worker in the clone, whose own package then hides the installed one.
+    assert "aggregator" in run(python, "-m", "faust", "-A", "stream_ids", "agents", cwd=ROOT)
 
     log = write_log(tmp_path / "conn.log", scenario("port_scan", 200))
     report = ["--report", tmp_path / "report.html"]
