@@ -28,6 +28,12 @@ HOPELESS = {
     KafkaError._AUTHENTICATION: "refused the login; check the SASL user, password and mechanism",
     KafkaError._SSL: "failed the TLS handshake; check the certificates",
 }
+# A new or restarted broker says these for a moment.
+NO_COORDINATOR_YET = {
+    KafkaError.NOT_COORDINATOR,
+    KafkaError.COORDINATOR_NOT_AVAILABLE,
+    KafkaError.COORDINATOR_LOAD_IN_PROGRESS,
+}
 
 # The low bits of a position's `source` hold the leader epoch under which the message was written.
 # A broker that loses the end of a partition gives those offsets out again, but in a later epoch.
@@ -179,24 +185,29 @@ class Cluster:
         """
         if not (asked := [TopicPartition(*partition) for partition in partitions]):
             return {}
-        # The admin client's form of this request may hang for good after a broker restart.
-        try:
-            with self._reading:
-                if group not in self._readers:
-                    self._readers[group] = consumer(self._settings, group, quiet=True)
-                while self._readers[group].poll(0):
-                    pass  # errors, which would pile up
-                found = self._readers[group].committed(asked, timeout=TIMEOUT_S)
-        except KafkaException as error:
-            raise BrokerError(
-                f"cannot read the offsets of {group}: {error.args[0].str()}"
-            ) from None
         return {
             (at.topic, at.partition): at
-            for at in found
+            for at in self._read_commits(group, asked)
             if at.offset >= 0
             and not (sources and at.metadata and at.metadata not in map(str, sources))
         }
+
+    def _read_commits(self, group: str, asked: list[TopicPartition]) -> list[TopicPartition]:
+        """The admin client's form of this request may hang for good after a broker restart."""
+        deadline = time.monotonic() + TIMEOUT_S
+        with self._reading:
+            while True:
+                try:
+                    if group not in self._readers:
+                        self._readers[group] = consumer(self._settings, group, quiet=True)
+                    while self._readers[group].poll(0):
+                        pass  # errors, which would pile up
+                    return self._readers[group].committed(asked, timeout=TIMEOUT_S)
+                except KafkaException as failure:
+                    error = failure.args[0]
+                if error.code() not in NO_COORDINATOR_YET or time.monotonic() > deadline:
+                    raise BrokerError(f"cannot read the offsets of {group}: {error.str()}")
+                time.sleep(0.2)
 
     def partitions(self, topics: Iterable[str]) -> list[Partition]:
         counts = self.partition_counts()
