@@ -5,9 +5,8 @@ from collections.abc import Mapping
 import msgspec
 
 from stream_ids.alerts.messages import Position, Rejected
+from stream_ids.flows.limits import REJECT_BYTES
 from stream_ids.flows.outcome import Reject
-
-EXCERPT_BYTES = 2048
 
 
 def describe(reject: Reject, source_names: Mapping[int, str]) -> Rejected:
@@ -15,11 +14,11 @@ def describe(reject: Reject, source_names: Mapping[int, str]) -> Rejected:
     partition = None if reject.partition < 0 else int(reject.partition)
     return Rejected(
         reject.reason,
-        _text(reject.detail[:EXCERPT_BYTES].encode(errors="replace")),
+        _text(reject.detail[:REJECT_BYTES].encode(errors="replace")),
         Position(
             _text(source.encode(errors="replace")), partition, int(reject.offset), int(reject.index)
         ),
-        _text(reject.record[:EXCERPT_BYTES]),
+        _text(reject.record[:REJECT_BYTES]),
     )
 
 

@@ -33,7 +33,8 @@ FIELD_NAMES = (
 _MAX_TIME_S = 1e11
 _MAX_COUNT = 2.0**64
 _MIN_IP_HEADER_BYTES = 20
-_TRUTH = {"t": 1, "true": 1, "1": 1, "yes": 1, "f": 0, "false": 0, "0": 0, "no": 0}
+_TRUTH = dict.fromkeys(("t", "true", "yes", "1", "1.0"), 1)
+_TRUTH |= dict.fromkeys(("f", "false", "no", "0", "0.0"), 0)
 
 
 def fill(draft: Draft, read_flags: Callable[[str], int] = flags.from_text) -> None:
@@ -129,12 +130,10 @@ def _fill_times(draft: Draft) -> None:
 def _fill_flags(draft: Draft, read_flags: Callable[[str], int]) -> None:
     rows = draft.rows
     tcp = rows["proto"] == TCP
-    both = np.full(len(rows), -1)
-    if (cells := draft.get("orig_flags")) is not None:
-        orig, resp = (
-            np.maximum(c.lookup(read_flags, int), 0) for c in (cells, draft["resp_flags"])
-        )
-        both = orig << 8 | resp
+    both = np.zeros(len(rows), int)
+    for name, shift in (("orig_flags", 8), ("resp_flags", 0)):
+        if (cells := draft.get(name)) is not None:
+            both |= np.maximum(cells.lookup(read_flags, int), 0) << shift
     for name, meaning in (("history", flags.from_history), ("conn_state", flags.from_state)):
         # No flags at all on TCP packets nearly always means that they were not exported.
         unknown = tcp & (both <= 0)

@@ -1,6 +1,7 @@
 """Finding the records in JSON text: one to a line, pretty-printed, or in a list."""
 
 import re
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 
 import numpy as np
@@ -54,6 +55,7 @@ def check_count(records: list[bytes]) -> list[bytes]:
 
 def pieces_of(message: bytes) -> list[bytes]:
     """The objects in a message, and any other text between them. Too many raise `Refused`."""
+    message = message.removeprefix(BOM_UTF8)
     spans, _, _ = _split(np.frombuffer(bytearray(message), np.uint8), True, MAX_MESSAGE_RECORDS + 1)
     return check_count([message[start:end] for start, end in spans[:2].T.tolist()])
 

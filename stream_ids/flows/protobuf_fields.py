@@ -65,7 +65,8 @@ class BinaryPacker:
 
 
 def _convert(draft: Draft) -> None:
-    draft.reject(draft.has(_DAMAGED), "malformed", lambda _: "the protobuf is damaged or cut short")
+    detail = "the protobuf is damaged, or is several records without their lengths"
+    draft.reject(draft.has(_DAMAGED), "malformed", lambda _: detail)
     goflow2.convert(draft)
 
 
@@ -89,18 +90,21 @@ def _parse(
     whole = np.zeros(len(starts), np.bool_)
     for record in range(len(starts)):
         at, end = np.int64(starts[record]), np.int64(ends[record])
-        while at < end and data[starts[record]] == 0x08:
+        while at < end:
+            opening = at == starts[record]
             tag, at = _varint(data, at, end)
             field, wire = tag >> np.uint64(3), tag & np.uint64(7)
             row = _ROWS[min(field, np.uint64(len(_ROWS) - 1))]
-            if field and wire == _VARINT:
+            if field == 0 or (field == 1) != opening:
+                at = end + 1  # a second `type` is another record, whose values would replace ours
+            elif wire == _VARINT:
                 numbers[row, record], at = _varint(data, at, end)
-            elif field and wire == _SIZED:
+            elif wire == _SIZED:
                 size, start = _varint(data, at, end)
                 at = start + np.int64(min(size, np.uint64(end)))
                 if row < len(halves) and at <= end:
                     _read_address(data, start, at, halves[row, :, record])
-            elif field and (wire == _FIXED_64 or wire == _FIXED_32):  # noqa: SIM109
+            elif wire == _FIXED_64 or wire == _FIXED_32:  # noqa: SIM109
                 at += 8 if wire == _FIXED_64 else 4
             else:
                 at = end + 1

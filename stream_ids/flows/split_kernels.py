@@ -108,8 +108,9 @@ def split_rows(
 def split_json(data: np.ndarray, final: bool, spans: np.ndarray) -> tuple[int, int, int]:
     """Find the objects in JSON that is a list of them, or one after another.
 
-    Other text makes a piece to the end of its line. So that a broken object costs no neighbour,
-    it ends at a line break in a string, or at a line that opens an object no deeper than itself.
+    Other text makes a piece to the end of its line, or to the next object in a list. So that a
+    broken object costs no neighbour, it ends at a line break in a string, or at a line that opens
+    an object no deeper than itself.
     `spans` is (3, room): each piece's start, end and line from 0. Unless the data is `final`, an
     unfinished piece is left. Returns the number of pieces, and the bytes and lines used.
     """
@@ -137,6 +138,12 @@ def split_json(data: np.ndarray, final: bool, spans: np.ndarray) -> tuple[int, i
                 in_string = byte != _QUOTE
             elif byte == _QUOTE:
                 in_string = True
+            elif byte == _COMMA and not is_object:
+                ahead = at
+                while ahead < len(data) and data[ahead] == _SPACE:
+                    ahead += 1
+                if ahead < len(data) and data[ahead] == _OPEN:
+                    at, done = at - 1, True
             elif byte == _OPEN and is_object:
                 if line > first_line and at - 1 - line_start <= indent:
                     at, done = at - 1, True

@@ -15,6 +15,7 @@ from support.records import (
     NPROBE,
     PMACCT,
     SERVER,
+    SURICATA,
     ZEEK,
     decode,
     dumps,
@@ -39,6 +40,7 @@ THREE = [PMACCT, ZEEK, NPROBE]
         b"\r\n".join(map(dumps, THREE)),
         b"".join(map(dumps, THREE)),
         dumps(THREE),
+        b"\xef\xbb\xbf" + dumps(THREE),
         json.dumps(THREE, indent=2).encode(),
     ],
 )
@@ -53,6 +55,22 @@ def test_a_broken_record_costs_no_other_in_its_message(cut):
     decoded = decode(b"\n".join([dumps(ZEEK), dumps(ZEEK)[:cut], dumps(ZEEK)]))
     assert decoded.flows.rows["index"].tolist() == [0, 2]
     assert [(reject.reason, reject.index) for reject in decoded.rejects] == [("malformed", 1)]
+
+
+@pytest.mark.parametrize("odd", [None, 12, "a, {b"])
+@pytest.mark.parametrize("separators", [(",", ":"), (", ", ": ")])
+def test_an_item_that_is_no_object_costs_no_other_in_its_list(odd, separators, tmp_path):
+    text = json.dumps([ZEEK, odd, ZEEK, ZEEK], separators=separators).encode()
+    (path := tmp_path / "list.json").write_bytes(text)
+    for decoded in (decode(text), read(path)):
+        assert decoded.flows.rows["index"].tolist() == [0, 2, 3]
+        assert [(reject.reason, reject.index) for reject in decoded.rejects] == [("malformed", 1)]
+
+
+def test_one_sides_flags_are_read_whatever_the_neighbours_have():
+    refused = SURICATA | {"tcp": {"tcp_flags_tc": "14"}}
+    assert one(refused) == values(decode(refused, SURICATA).flows)[0]
+    assert one(refused)["resp_flags"] == 0x14
 
 
 BAD = {

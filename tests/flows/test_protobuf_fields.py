@@ -57,6 +57,9 @@ def serialised(record):
     return Flow(**record | packed).SerializeToString()
 
 
+GOOD = serialised({"type": 4, "src_addr": "10.0.0.1", "dst_addr": "10.0.0.2", "packets": 1})
+
+
 @given(st.lists(RECORDS, min_size=1, max_size=3))
 def test_protobuf_reads_as_the_same_record_in_json(records):
     flows = decode(*map(serialised, records)).flows
@@ -66,10 +69,17 @@ def test_protobuf_reads_as_the_same_record_in_json(records):
 
 @pytest.mark.parametrize(
     "ending",
-    [b"\x48", b"\x48\x80", b"\x48" + b"\x80" * 10 + b"\x01", b"\x32\x04\x01", b"\x00\x00", b"\x4b"],
+    [
+        b"\x48",
+        b"\x48\x80",
+        b"\x48" + b"\x80" * 10 + b"\x01",
+        b"\x32\x04\x01",
+        b"\x00\x00",
+        b"\x4b",
+        GOOD,
+    ],
 )
 def test_a_damaged_record_is_one_reject(ending):
-    good = serialised({"type": 4, "src_addr": "10.0.0.1", "dst_addr": "10.0.0.2", "packets": 1})
-    decoded = decode(good, good + ending, good)
+    decoded = decode(GOOD, GOOD + ending, GOOD)
     assert decoded.flows.rows["offset"].tolist() == [0, 2]
     assert [(reject.reason, reject.offset) for reject in decoded.rejects] == [("malformed", 1)]
