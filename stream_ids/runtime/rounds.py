@@ -15,8 +15,8 @@ from stream_ids.runtime.clients import check_read, epoch_of
 
 # Ingest writes to all partitions at once, so its blocks come within this time of each other.
 GATHER_S = 0.005
-# Each round forwards a few rows. They wait for company, lest they make a round of their own.
-HOLD_FORWARDED_S = 0.25
+# Rows that were forwarded, or come from a backlog, are late already. They wait for company.
+HOLD_S, BACKLOG_S = 0.25, 1.0
 MAX_BLOCKS = 256
 MAX_BYTES = 8 << 20  # a table's rows may be wide
 
@@ -41,8 +41,10 @@ class Entry(NamedTuple):
 
     @property
     def can_wait(self) -> bool:
-        forwarded = isinstance(self.block, blocks.Records) and self.block.forwarded_from
-        return bool(forwarded) and time.monotonic() - self.read_s < HOLD_FORWARDED_S
+        block = self.block
+        if isinstance(block, blocks.Tick) or time.monotonic() - self.read_s >= HOLD_S:
+            return False
+        return bool(block.forwarded_from) or 0 < block.published_s < block.received_s - BACKLOG_S
 
 
 class Rounds:
