@@ -100,33 +100,27 @@ def run_baseline(bench):
         for action in ("load", "run"):
             command = [sys.executable, BASELINE, action, brokers, topic, str(bench.flows)]
             printed = subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout
-    bench.baselines.append(json.loads(printed)["flows_per_cpu_second"])
+    return json.loads(printed)["flows_per_cpu_second"]
 
 
-def _against_baseline(bench, rates):
-    while len(bench.baselines) < bench.runs:
-        run_baseline(bench)
-    return f"{spread(rates)}: {median(rates) / median(bench.baselines):.2f}x the baseline"
+def _beside_baseline(bench, messages):
+    """The two take turns, as a machine's speed drifts. Gives each measure over the runs."""
+    runs = [(run_baseline(bench), *run_workers(bench, messages)) for _ in range(bench.runs)]
+    return zip(*runs, strict=True)
 
 
-def _zeek_rate(bench):
-    while len(bench.zeek_rates) < bench.runs:
-        bench.zeek_rates.append(run_workers(bench, zeek(bench.flows))[0])
-    return median(bench.zeek_rates)
+def _against_baseline(rates, baselines):
+    ratios = [rate / baseline for rate, baseline in zip(rates, baselines, strict=True)]
+    return f"{spread(rates)}; {spread(ratios, '.2f')} times the baseline"
 
 
 def worker(bench):
     """one worker against the baseline, and where its time goes"""
-    messages, runs = zeek(bench.flows), []
-    for _ in range(bench.runs):
-        run_baseline(bench)
-        runs.append(run_workers(bench, messages))
-    rates, steps, peaks_mb, attacks = zip(*runs, strict=True)
-    bench.zeek_rates += rates
-    yield "Baseline, flows per CPU-second", spread(bench.baselines)
+    baselines, rates, steps, peaks_mb, attacks = _beside_baseline(bench, zeek(bench.flows))
+    yield "Baseline, flows per CPU-second", spread(baselines)
     yield (
         f"Worker, Zeek JSON, {attacks[0]:.0%} of it labelled attack",
-        _against_baseline(bench, rates),
+        _against_baseline(rates, baselines),
     )
     yield "Worker's peak memory, MB", spread(peaks_mb)
     for step in sorted(steps[0], key=steps[0].get, reverse=True):
@@ -135,8 +129,11 @@ def worker(bench):
 
 def two_workers(bench):
     """total CPU per flow of two workers against one"""
-    messages, one = zeek(bench.flows), _zeek_rate(bench)
-    ratios = [one / run_workers(bench, messages, 2)[0] for _ in range(bench.runs)]
+    messages = zeek(bench.flows)
+    ratios = [
+        run_workers(bench, messages)[0] / run_workers(bench, messages, 2)[0]
+        for _ in range(bench.runs)
+    ]
     yield "Two workers against one, CPU per flow", spread(ratios, ".2f")
 
 
@@ -174,15 +171,15 @@ def producers(bench):
         yield "Zeek, simulated attacks only", zeek_json(Flows(attacks.rows, attacks.ids))
 
     for name, messages in forms():
-        rates = [run_workers(bench, messages)[0] for _ in range(bench.runs)]
+        baselines, rates, *_ = _beside_baseline(bench, messages)
         size = sum(map(len, messages)) // len(messages)
-        cost = f"{_zeek_rate(bench) / median(rates):.2f}x Zeek's CPU"
-        yield f"{name} ({size:,} bytes a record)", f"{_against_baseline(bench, rates)}; {cost}"
+        yield f"{name} ({size:,} bytes a record)", _against_baseline(rates, baselines)
 
 
 def per_event(bench):
     """one Faust event for each flow and class"""
-    ours, rates = _zeek_rate(bench), []
+    messages, rates = zeek(bench.flows), []
+    ours = median(run_workers(bench, messages)[0] for _ in range(bench.runs))
     command = [
         sys.executable,
         "-m",
