@@ -28,7 +28,8 @@ GATHER_S = 0.1
 # So few messages are soon scored, which leaves time to wait for more.
 FEW_MESSAGES, GATHER_FEW_S = 256, 0.15
 IDLE_S = 0.5
-FETCH_MESSAGES = 8192
+# A larger fetch of long records overfills the lanes, and pausing one discards what was prefetched.
+FETCH_MESSAGES = 1024
 EXPIRED = "were deleted before they were read; raise the flow topic's retention or add workers"
 REWOUND = (
     "are being given out again: the broker has lost the end of this partition, "
@@ -63,7 +64,7 @@ class FlowSource:
             enable_partition_eof=True,
             # Small fetches keep the partitions abreast. A larger message still gets through.
             max_partition_fetch_bytes=131_072,
-            queued_max_messages_kbytes=16_384,
+            queued_max_messages_kbytes=4096,
             # How soon a new flow topic, or a new partition of one, is found.
             topic_metadata_refresh_interval_ms=3000,
             partition_assignment_strategy="roundrobin",

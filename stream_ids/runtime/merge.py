@@ -14,7 +14,7 @@ from stream_ids.flows.record import POSITION
 from stream_ids.runtime.cluster import EPOCHS
 
 # All lanes together hold about this much before the fullest are paused.
-BUFFER_BYTES = 48 << 20
+BUFFER_BYTES = 80 << 20
 BYTES_PER_MESSAGE = 100
 # A partition that is neither caught up nor delivering, say for want of a leader, is waited for
 # only this long.
