@@ -24,9 +24,7 @@ from stream_ids.runtime.topics import Topics
 log = logging.getLogger(__name__)
 
 # A batch costs several milliseconds whatever its size, so this trades latency for CPU.
-GATHER_S = 0.1
-# So few messages are soon scored, which leaves time to wait for more.
-FEW_MESSAGES, GATHER_FEW_S = 256, 0.15
+GATHER_S = 0.14
 IDLE_S = 0.5
 # A larger fetch of long records overfills the lanes, and pausing one discards what was prefetched.
 FETCH_MESSAGES = 1024
@@ -122,9 +120,7 @@ class FlowSource:
         started = time.monotonic()
         if self._idle():
             self.fetch(1, IDLE_S)
-        first_s = time.monotonic()
-        self._gather(limit, first_s + GATHER_S)
-        self._gather(min(limit, FEW_MESSAGES), first_s + GATHER_FEW_S)
+        self._gather(limit, time.monotonic() + GATHER_S)
         batch = merge.take(self._lanes.values(), limit)
         held_up = not batch and any(lane.values for lane in self._lanes.values())
         self._fruitless_s = self._fruitless_s + time.monotonic() - started if held_up else 0
