@@ -91,7 +91,10 @@ def _row_on_stack(_: Any = None) -> Any:
     registers: twice as fast as `np.empty`."""
 
     def build(context: Any, builder: Any, *_: Any) -> Any:
-        return alloca_once(builder, context.get_value_type(types.float32), size=TILE)
+        row = alloca_once(builder, context.get_value_type(types.float32), size=TILE)
+        # Without AVX-512 it stays in memory, where a row across cache lines is up to half slower.
+        row.align = 64
+        return row
 
     return types.CPointer(types.float32)(), build
 
